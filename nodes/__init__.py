@@ -1,0 +1,25 @@
+"""The estimators: state machines with no I/O, which every driver shares."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nodes.errors import InputError as InputError
+    from nodes.models import SensorModel as SensorModel
+    from nodes.settings import Anchors as Anchors
+    from nodes.settings import Settings as Settings
+
+# Names load on first use, because Numba is slow to import and `simnet --help` needs none of it.
+_HOMES = {
+    "Anchors": "settings",
+    "InputError": "errors",
+    "SensorModel": "models",
+    "Settings": "settings",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nodes' has no attribute {name!r}")
+    return getattr(import_module(f"nodes.{_HOMES[name]}"), name)

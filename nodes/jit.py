@@ -1,0 +1,75 @@
+"""How the kernels are compiled, and where the machine code is kept."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Every fast-math liberty but those that assume away NaN and infinity, which mark "not known yet".
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call.
+
+    It may not allocate. In return it counts no references, which would cost more than its maths.
+    """
+    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return cast(Function, compiler(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep its machine code for later runs."""
+    return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True))
+
+
+def callback(function: Callable[..., Any], signature: Any) -> Any:
+    """Compile a function that kernels take as an argument, so one build serves all of its kind."""
+    return _cached(lambda **options: numba.cfunc(signature, **options), function)
+
+
+def _cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
+    try:
+        return compiler(cache=True, **_OPTIONS, **options)(function)
+    except RuntimeError:  # nowhere to write, so compile on every start
+        return compiler(**_OPTIONS, **options)(function)
+    finally:
+        numba.config.CACHE_DIR = usual
+
+
+@cache
+def _cache_folder() -> Path:
+    """A folder for this version of the kernels.
+
+    Numba notices a change only in a kernel's own file, and would keep stale copies of its steps.
+    """
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    digest = hashlib.sha256(b"".join(text for text in sources if b"nodes.jit" in text))
+    root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    return Path(root).expanduser() / "simnet" / digest.hexdigest()[:16]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once, when a kernel has to be compiled."""
+
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].__module__.startswith("nodes."):
+            self.announced = True
+            logging.getLogger("nodes").info("Compiling the kernels. This happens only once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

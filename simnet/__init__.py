@@ -1,0 +1,21 @@
+"""A streaming sensor-network simulator with an online fusion node."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nodes.errors import InputError as InputError
+    from simnet.result import Result as Result
+
+# Names load on first use, so that a command pays only for what it runs.
+_HOMES = {
+    "InputError": "nodes.errors",
+    "Result": "simnet.result",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'simnet' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

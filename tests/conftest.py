@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def recordings():
+    """The folder of real recordings, which is not part of the project."""
+    if not RECORDINGS.is_dir():
+        pytest.skip("the real recordings are not beside this checkout, in ../shared/data")
+    return RECORDINGS
