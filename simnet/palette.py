@@ -1,0 +1,38 @@
+"""The colours and words that the plots and the live page share. It needs no Matplotlib."""
+
+import re
+from collections.abc import Iterable
+from itertools import cycle
+
+PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
+    *("#661100", "#ddcc77", "#332288", "#666633", "#225555", "#92dadd"),
+)
+"""Six of Okabe and Ito's, then six that stay apart from them in each kind of colour blindness."""
+
+INK = "#1b2a41"
+MUTED = "#5f6b7a"
+FAINT = "#e8ebef"
+TRUTH = "#9aa3ad"
+ALERT = "#c1121f"
+
+TARGET_PALETTE = (INK, "#bb3e03", "#3f7fe0", "#b08900", "#832db6", "#2a9d8f")
+"""Apart from the sensors' palette, so that a target is not taken for an anchor."""
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The distinct names as people sort them: A2 before A10."""
+    return sorted(set(names), key=lambda name: (re.sub(r"\d+", _padded, name), name))
+
+
+def sensor_colours(names: Iterable[str]) -> dict[str, str]:
+    """Each sensor's colour, which depends on the set of names and not on their order."""
+    return dict(zip(in_order(names), cycle(PALETTE)))
+
+
+def target_colours(names: Iterable[str]) -> dict[str, str]:
+    return dict(zip(in_order(names), cycle(TARGET_PALETTE)))
+
+
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)

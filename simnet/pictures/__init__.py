@@ -1,0 +1,1 @@
+"""Plots, animations and the report, all drawn from a `Result` in one style."""
