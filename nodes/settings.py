@@ -66,3 +66,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`refined`, a rule of `combine`, or a user's own as `file.py:Name`."""
     posterior: Literal["laplace", "quadrature", "mcmc", "importance"] = "laplace"
     """How a partial estimator finds its own estimate."""
+    chains: Annotated[int, Meta(ge=2, le=1000)] = 100
+    steps: Annotated[int, Meta(ge=10, le=50_000)] = 5000
+    """The size of `mcmc`, for each partial estimate. The defaults are the paper's."""
+    samples: Annotated[int, Meta(ge=100, le=1_000_000)] = 20_000
+    """The size of `importance`, for each partial estimate."""
