@@ -7,6 +7,8 @@ if TYPE_CHECKING:
     from nodes.errors import InputError as InputError
     from simnet.result import Result as Result
 
+__version__ = "0.1.0"
+
 # Names load on first use, so that a command pays only for what it runs.
 _HOMES = {
     "InputError": "nodes.errors",

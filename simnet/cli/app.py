@@ -1,0 +1,69 @@
+"""The `simnet` command: its subcommands, its log and its exit status."""
+
+import logging
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from nodes.errors import InputError
+
+FAILED, BAD_INPUT = 1, 2
+
+# Plain help, because Rich's takes longer to import than all the rest.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from simnet import __version__
+
+        print(f"simnet {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _simnet(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Simulate sensor networks, and fuse the readings of sensors whose quality is unknown."""
+
+
+class _StandardError(logging.Handler):
+    """Looks up the stream for each line, so that a progress bar can keep the log above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        label = f"{record.levelname.capitalize()}: " if record.levelno > logging.INFO else ""
+        print(label + self.format(record), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    """Run the command line. A failure is one message, unless SIMNET_DEBUG asks for a traceback."""
+    for package in ("simnet", "nodes"):
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [_StandardError()]
+    try:
+        app(prog_name="simnet")
+    except Exception as error:
+        if os.environ.get("SIMNET_DEBUG"):
+            raise
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    message = str(error)
+    if not isinstance(error, InputError | OSError | ImportError):
+        message = f"{type(error).__name__}: {error}. Set SIMNET_DEBUG=1 to see where."
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
