@@ -6,7 +6,7 @@ from nodes.messages import Floats
 from nodes.posterior.laplace import Modes
 from nodes.posterior.shares import Moments, Shares
 
-FREEDOM = 4.0  # of the Student-t proposals, whose tails must be heavier than the posterior's
+FREEDOM = 4  # of the Student-t proposals, whose tails must be heavier than the posterior's
 UNIFORM_SHARE = 0.25  # drawn from the whole box, which bounds the weights whatever was missed
 
 

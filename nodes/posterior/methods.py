@@ -64,7 +64,7 @@ class Posterior:
         The rest broadcast to L×M: the number of readings in each mean (zero if none), the variance
         of one reading, and the calibration in reading = gain · h + offset.
         """
-        values = np.subtract(means, offsets, dtype=float, order="C") / gains
+        values = np.array(np.subtract(means, offsets) / gains, float, order="C")
         precisions = np.empty_like(values)
         precisions[:] = np.multiply(counts, np.square(gains)) / variances
         unheard = ~(np.isfinite(values + precisions) & (precisions > 0))

@@ -83,4 +83,4 @@ def _groups(wanted: np.ndarray, first: int = 0) -> list[slice]:
 
 def _halve(cells: Floats, side: Floats) -> Floats:
     corners = np.array(list(product((-0.25, 0.25), repeat=len(side))))
-    return (cells[:, None] + corners * side).reshape(-1, len(side))
+    return np.reshape(cells[:, None] + corners * side, (-1, len(side)))
