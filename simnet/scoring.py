@@ -65,7 +65,7 @@ class Scorer:
         for name, rows, errors in self._errors_by_target(table):
             inside = ~np.isnan(errors[:, 0])
             errors = errors[inside]
-            distance, variance = _mahalanobis(errors, table, rows[inside])
+            distance, variance = mahalanobis(errors, table, rows[inside])
             known = ~np.isnan(variance)
             covered = distance <= REGION_95[len(self._columns)]
             sums = len(errors), (errors**2).sum(), known.sum(), covered.sum(), variance[known].sum()
@@ -100,7 +100,7 @@ class Scorer:
         return np.asarray(seconds, np.float64)
 
 
-def _mahalanobis(errors: Floats, table: Table, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
+def mahalanobis(errors: Floats, table: Table, rows: NDArray[np.intp]) -> tuple[Floats, Floats]:
     """eᵀP⁻¹e and the trace of P for each row, both NaN where the table claims no P."""
     with np.errstate(divide="ignore", invalid="ignore"):
         if "std" in table:
@@ -112,6 +112,17 @@ def _mahalanobis(errors: Floats, table: Table, rows: NDArray[np.intp]) -> tuple[
             return (yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy), xx + yy
     unknown = np.full(len(rows), np.nan)
     return unknown, unknown
+
+
+def ellipses(covariances: Floats) -> Floats:
+    """The 95% regions of …×2×2 covariances, …×3: both semi-axes, and the major's angle in degrees.
+
+    All are zero where the covariance is not known.
+    """
+    variances, axes = np.linalg.eigh(np.nan_to_num(covariances, posinf=0, neginf=0))
+    radii = np.sqrt(REGION_95[2] * variances.clip(0))
+    angle = np.degrees(np.arctan2(axes[..., 1, 1], axes[..., 0, 1]))
+    return np.stack([radii[..., 1], radii[..., 0], angle], axis=-1)
 
 
 def score(table: Table, truth: Table) -> dict[str, dict[str, float]]:
