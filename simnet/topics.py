@@ -61,6 +61,29 @@ class Topics:
     def weights(self) -> str:
         return f"{self.prefix}/weights"
 
+    def lost(self, target: str | None = None) -> str:
+        return self._topic("lost", target)
+
+    def claims(self, node: str | None = None) -> str:
+        return self._topic("claims", node)
+
+    def ping(self) -> str:
+        """A publisher asks here how far the nodes have got, and each answers on `pong`."""
+        return f"{self.prefix}/ping"
+
+    def pong(self, node: str | None = None) -> str:
+        return self._topic("pong", node)
+
+    def presence(self, target: str) -> str:
+        return self._topic("presence", target)
+
+    def health(self, sensor: str) -> str:
+        return self._topic("health", sensor)
+
+    def array(self, name: str) -> "Topics":
+        """The topics of a named array at the same site."""
+        return Topics(self._topic("arrays", name))
+
     def _topic(self, kind: str, name: str | None) -> str:
         return f"{self.prefix}/{kind}/{'+' if name is None else escape(name)}"
 
@@ -73,6 +96,17 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
     target: str = DEFAULT_TARGET
     seq: int | None = None
     """Counts the sensor's messages, so that gaps and repeats show."""
+
+    def pairs(self) -> list[tuple[Any, float]]:
+        """The time and value of each reading."""
+        times, values = self.time, self.value
+        if isinstance(times, list) and isinstance(values, list):
+            return list(zip(times, values, strict=True))
+        return [(times, value) for value in (values if isinstance(values, list) else [values])]
+
+    @property
+    def size(self) -> int:
+        return len(self.value) if isinstance(self.value, list) else 1
 
 
 encode = msgspec.json.Encoder().encode
