@@ -33,22 +33,25 @@ def make_settings(known: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def validated(kind: type[Options], given: Mapping[str, Any]) -> Options:
-    """A struct from its fields by name, or an InputError that names the field at fault."""
+def validated(kind: type[Options], given: Mapping[str, Any], within: str = "") -> Options:
+    """A struct from its fields by name, or an InputError that names the field at fault.
+
+    `within` goes before each name, as "sensors." does for a table inside another.
+    """
     types = {field.name: field.type for field in msgspec.structs.fields(kind)}
     values = {}
     for key, value in given.items():
         if key not in types:
             close = difflib.get_close_matches(key, types, n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"Use {', '.join(types)}."
-            raise InputError(f"There is no option {key!r}. {remedy}")
+            remedy = f"Did you mean {within + close[0]!r}?" if close else f"Use {', '.join(types)}."
+            raise InputError(f"There is no option {within + key!r}. {remedy}")
         if value is None:
             continue
         try:
             values[key] = msgspec.convert(_builtin(value, endless=key == "memory"), types[key])
         except ValueError as error:
             raise InputError(
-                f"{key} cannot be {value!r}: {_reworded(error, types[key])}."
+                f"{within}{key} cannot be {value!r}: {_reworded(error, types[key])}."
             ) from None
     return kind(**values)
 
