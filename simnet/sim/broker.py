@@ -1,0 +1,164 @@
+"""A virtual MQTT broker and its clients, in SimPy time.
+
+It has wildcards, retained messages, shared subscriptions, last wills, and QoS 0 and 1. To keep a
+message cheap, only its arrival at the broker is a SimPy event. At the far end it waits in the
+client's inbox, as it would in a socket, until the client wakes and reads.
+"""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import simpy
+from msgspec.structs import replace
+
+from simnet.sim import scenario
+from simnet.sim.links import Link, Message, Tally, packet_size
+from simnet.sim.randomness import Streams
+
+WILL_DELAY = 1.5  # keepalives of silence after which MQTT takes a client for dead
+
+_arrival = itemgetter(0)
+
+
+def topic_matches(pattern: str, topic: str) -> bool:
+    """MQTT's rule: + is one level, # is all the rest, and neither begins a $ topic."""
+    if topic.startswith("$") and pattern[:1] in ("+", "#"):
+        return False
+    wanted, levels = pattern.split("/"), topic.split("/")
+    if wanted[-1] == "#":
+        wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
+    return len(wanted) == len(levels) and all(
+        want in ("+", level) for want, level in zip(wanted, levels, strict=True)
+    )
+
+
+@dataclass
+class _Subscription:
+    """One client's, or a group's that takes each message once."""
+
+    qos: int
+    members: list["Client"] = field(default_factory=list)
+
+
+class Broker:
+    def __init__(self, env: simpy.Environment, network: scenario.Network, horizon: float) -> None:
+        """Nothing is sent again after the time `horizon`."""
+        self.env, self.network, self.horizon = env, network, horizon
+        self.tallies: dict[str, Tally] = defaultdict(Tally)
+        """By the label that publishers give."""
+        self._subscriptions: dict[str, dict[object, _Subscription]] = defaultdict(dict)
+        self._wildcards: set[str] = set()
+        self._routes: dict[str, list[_Subscription]] = {}  # by topic, until subscriptions change
+        self._retained: dict[str, Message] = {}
+
+    def subscribe(self, client: "Client", pattern: str, qos: int) -> None:
+        """Takes effect at once. `$share/GROUP/FILTER` joins a group, and gets nothing retained."""
+        owner: object = client
+        if pattern.startswith("$share/"):
+            _, owner, pattern = pattern.split("/", 2)
+        subscription = self._subscriptions[pattern].setdefault(owner, _Subscription(qos))
+        if owner is not client or not subscription.members:
+            subscription.members.append(client)
+        if "+" in pattern or "#" in pattern:
+            self._wildcards.add(pattern)
+        self._routes.clear()
+        if owner is client:
+            for topic, message in self._retained.items():
+                if topic_matches(pattern, topic):
+                    client.downlink.send(self.env.now, replace(message, qos=min(qos, message.qos)))
+
+    def disconnect(self, client: "Client") -> None:
+        for subscriptions in self._subscriptions.values():
+            for subscription in subscriptions.values():
+                if client in subscription.members:
+                    subscription.members.remove(client)
+        self._routes.clear()
+
+    def expect(self, delay: float, message: Message) -> None:
+        """A message will arrive after that delay."""
+        if delay:
+            simpy.Timeout(self.env, delay, message).callbacks.append(self._arrive)
+        else:
+            self._route(message)
+
+    def _arrive(self, event: Any) -> None:
+        self._route(event.value)
+
+    def _route(self, message: Message) -> None:
+        if message.retain:
+            self._retained[message.topic] = message
+            if not message.payload:
+                del self._retained[message.topic]
+            message = replace(message, retain=False)  # the flag marks only what was kept
+        try:
+            route = self._routes[message.topic]
+        except KeyError:
+            route = self._routes[message.topic] = self._find_route(message.topic)
+        for subscription in route:
+            members = subscription.members
+            sent = message if message.qos <= subscription.qos else replace(message, qos=0)
+            members[message.key % len(members)].downlink.send(self.env.now, sent)
+
+    def _find_route(self, topic: str) -> list[_Subscription]:
+        patterns = [topic, *sorted(p for p in self._wildcards if topic_matches(p, topic))]
+        found = (self._subscriptions.get(pattern, {}).values() for pattern in patterns)
+        return [each for subscriptions in found for each in subscriptions if each.members]
+
+
+class Client:
+    """A connection with a clean session, over one link in each direction."""
+
+    def __init__(self, broker: Broker, link: scenario.Link, random: Streams) -> None:
+        self._broker, self._env, self._qos = broker, broker.env, broker.network.qos
+        self._inbox: list[tuple[float, Message]] = []
+        common = broker.network.retry, broker.horizon
+        self.uplink = Link(self._env, link, partial(_way, random, "up"), broker.expect, *common)
+        self.downlink = Link(self._env, link, partial(_way, random, "down"), self._hold, *common)
+
+    def subscribe(self, pattern: str, qos: int | None = None) -> None:
+        self._broker.subscribe(self, pattern, self._qos if qos is None else qos)
+
+    def publisher(
+        self, topic: str, label: str, retain: bool = False, qos: int | None = None
+    ) -> Callable[..., None]:
+        """A function of a payload, and optionally a `Message.key`, that publishes to the topic."""
+        env, send, tally = self._env, self.uplink.send, self._broker.tallies[label]
+        topic_bytes, level = len(topic.encode()), self._qos if qos is None else qos
+
+        def publish(payload: bytes, key: int = 0) -> None:
+            tally.messages += 1
+            size = packet_size(topic_bytes, len(payload), level)
+            send(env.now, Message(topic, payload, size, tally, level, retain, key))
+
+        return publish
+
+    def read(self, until: float) -> list[tuple[float, Message]]:
+        """The messages that have arrived by then, in order, each with its time of arrival."""
+        self._inbox.sort(key=_arrival)
+        count = bisect_right(self._inbox, until, key=_arrival)
+        arrived, self._inbox = self._inbox[:count], self._inbox[count:]
+        return arrived
+
+    def die(self, topic: str, will: bytes, label: str) -> None:
+        """Fall silent. Until the broker notices, it goes on sending to the client."""
+        broker = self._broker
+
+        def notice(_: object) -> None:
+            broker.disconnect(self)
+            size = packet_size(len(topic.encode()), len(will), 1)
+            broker.expect(0, Message(topic, will, size, broker.tallies[label], 1, True, 0))
+
+        self._env.timeout(WILL_DELAY * broker.network.keepalive).callbacks.append(notice)
+
+    def _hold(self, delay: float, message: Message) -> None:
+        self._inbox.append((self._env.now + delay, message))
+
+
+def _way(random: Streams, direction: str, purpose: str) -> Any:
+    """Both directions fade together, and lose single packets apart."""
+    return random(purpose) if purpose == "bursts" else random(purpose, direction)
