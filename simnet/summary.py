@@ -81,7 +81,7 @@ def _parts(summary: Mapping[str, Any]) -> Iterator["RenderableType"]:
     for section in ("readings", "network"):
         tallies = summary.get(section, {})
         said = [
-            f"{_cell(key, value)} {key.replace('_', ' ')}"
+            f"{cell(key, value)} {key.replace('_', ' ')}"
             for key, value in tallies.items()
             if value and isinstance(value, int | float)
         ]
@@ -119,14 +119,14 @@ def _table(
     for key in keys:
         table.add_column(columns[key], justify="left" if key == "status" else "right")
     for name, row in islice(rows.items(), MOST_ROWS):
-        table.add_row(Text(_printable(name)), *(_cell(key, row.get(key)) for key in keys))
+        table.add_row(Text(_printable(name)), *(cell(key, row.get(key)) for key in keys))
     yield Text()
     yield table
     if len(rows) > MOST_ROWS:
         yield Text(f"and {len(rows) - MOST_ROWS:,} more, which --json lists")
 
 
-def _cell(key: str, value: Any) -> str:
+def cell(key: str, value: Any) -> str:
     if value is None:
         return "-"
     if isinstance(value, str):
