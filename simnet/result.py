@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from nodes.messages import Residuals
 from nodes.settings import Anchors, Settings
+from simnet.clock import SECONDS, Clock
 
 Table = dict[str, NDArray[Any]]
 """Columns of equal length, named as in the files."""
@@ -37,6 +38,8 @@ class Result:
     """The track, or else the fused series."""
     summary: dict[str, Any]
     settings: Settings = field(default_factory=Settings, repr=False)
+    clock: Clock = field(default=SECONDS, repr=False)
+    """Turns the tables' `time` columns into the seconds of `residuals`, and back."""
     anchors: Anchors | None = field(default=None, repr=False)
     truth: Table | None = field(default=None, repr=False)
     readings: Table | None = field(default=None, repr=False)

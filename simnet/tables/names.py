@@ -1,16 +1,68 @@
-"""Names that stay text in a spreadsheet, and read back as they were."""
+"""The names of sensors and targets: text throughout, even `007` and `=1+1`."""
 
 import re
+import unicodedata
+
+import numpy as np
+import polars as pl
+
+from nodes.messages import Codes
+from simnet.tables.numbers import as_numeric_or_text
+
+NO_NAME = -1
 
 # What a spreadsheet would run as a formula. Names that already look guarded get a guard too, so
 # that taking one off is always right.
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+FORMULA = re.compile(r"^'*[=+\-@\t\r]")
 
 
 def guard(name: str) -> str:
     """The name as it is written to a CSV file."""
-    return f"'{name}" if _FORMULA.match(name) else name
+    return f"'{name}" if FORMULA.match(name) else name
 
 
 def unguard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def clean_name(cell: str) -> str:
+    """The name in a cell, without the padding and the variant accents that nobody can see."""
+    name = unicodedata.normalize("NFC", cell).strip()
+    if cell.startswith(" ") and len(name) > 1 and name[0] == name[-1] == '"':
+        name = name[1:-1]  # quotes after a separator and a space
+    return unguard(name)
+
+
+class Names:
+    """Numbers the sensors or the targets of one table, in order of appearance."""
+
+    def __init__(self, blank: str | None = None) -> None:
+        self._blank = blank
+        self._codes: dict[str, int] = {}
+        self._by_cell: dict[str, int] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._codes)
+
+    def code(self, cell: str) -> int:
+        """A cell's number. That of an empty one is NO_NAME, unless there is a name for blanks."""
+        if (code := self._by_cell.get(cell)) is None:
+            name = clean_name(cell) or self._blank
+            code = NO_NAME if name is None else self._codes.setdefault(name, len(self._codes))
+            self._by_cell[cell] = code
+        return code
+
+    def codes(self, column: pl.Series) -> Codes:
+        cells = as_numeric_or_text(column)
+        if cells.dtype == pl.String:
+            cells = cells.fill_null("")
+            distinct = texts = cells.unique(maintain_order=True)
+            index = cells.cast(pl.Enum(distinct)).to_physical()
+        else:
+            distinct = cells.unique(maintain_order=True)
+            index = cells.replace_strict(distinct, pl.int_range(len(distinct), eager=True))
+            texts = distinct.cast(pl.String).str.strip_suffix(".0").replace("NaN", "").fill_null("")
+        return np.array([self.code(text) for text in texts.to_list()], np.int32).take(
+            index.to_numpy()
+        )

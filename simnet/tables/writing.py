@@ -13,26 +13,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nodes.errors import InputError
+from simnet.clock import SECONDS, Clock
 from simnet.result import Table
 from simnet.tables.atomic import FilePath, atomic_path
-from simnet.tables.names import guard
+from simnet.tables.names import FORMULA, guard
 
 JSON_LINES = (".jsonl", ".ndjson")
 UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".zip")  # CSV under these names would not open
 GZIP_LEVEL = 1  # digits barely shrink further, and the default is five times slower
 
 
-def write_table(table: Table, path: FilePath) -> None:
+def write_table(table: Table, path: FilePath, clock: Clock = SECONDS) -> None:
     """Write a table atomically. A number that is not finite becomes an empty cell."""
-    with table_writer(path) as write:
+    with table_writer(path, clock) as write:
         write(table)
 
 
 @contextmanager
-def table_writer(path: FilePath) -> Iterator[Callable[[Table], None]]:
+def table_writer(path: FilePath, clock: Clock = SECONDS) -> Iterator[Callable[[Table], None]]:
     """Gives a function that appends rows. The file appears when the block succeeds.
 
-    The path `-` is standard output.
+    The path `-` is standard output. Times are written in the way that `clock` read them.
     """
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
@@ -44,27 +45,27 @@ def table_writer(path: FilePath) -> Iterator[Callable[[Table], None]]:
             packed = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(packed))
         if suffix == ".parquet":
-            yield stack.enter_context(_parquet_writer(file))
+            write = stack.enter_context(_parquet_writer(file))
+            yield lambda table: write(_zoned(_frame(table), clock))
         elif suffix in JSON_LINES:
-            yield lambda table: _frame(table).write_ndjson(file)
+            yield lambda table: _stamped(_frame(table), clock).write_ndjson(file)
         else:
-            yield _csv_writer(file, "\t" if suffix == ".tsv" else ",")
+            write = _csv_writer(file, "\t" if suffix == ".tsv" else ",")
+            yield lambda table: write(_stamped(_frame(table), clock))
 
 
 def _create(path: FilePath, stack: ExitStack) -> IO[bytes]:
     return stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
 
 
-def _csv_writer(file: IO[bytes], separator: str) -> Callable[[Table], None]:
+def _csv_writer(file: IO[bytes], separator: str) -> Callable[[pl.DataFrame], None]:
     first = True
 
-    def write(table: Table) -> None:
+    def write(frame: pl.DataFrame) -> None:
         nonlocal first
-        frame = _frame(table)
         for column in frame.select(pl.col(pl.String)):
-            names = column.unique().drop_nulls()
-            if guarded := {name: guard(name) for name in names if guard(name) != name}:
-                frame = frame.with_columns(column.replace(guarded))
+            if column.name != "time" and column.unique().str.contains(FORMULA.pattern).any():
+                frame = frame.with_columns(column.str.replace(FORMULA.pattern, "'$0"))
         frame.rename(guard).write_csv(file, separator=separator, include_header=first)
         first = False
 
@@ -72,17 +73,41 @@ def _csv_writer(file: IO[bytes], separator: str) -> Callable[[Table], None]:
 
 
 @contextmanager
-def _parquet_writer(file: IO[bytes]) -> Iterator[Callable[[Table], None]]:
+def _parquet_writer(file: IO[bytes]) -> Iterator[Callable[[pl.DataFrame], None]]:
     """Parquet cannot be appended to, so the parts wait on disk."""
     with TemporaryDirectory(prefix="simnet-") as folder:
         parts: list[Path] = []
 
-        def write(table: Table) -> None:
+        def write(frame: pl.DataFrame) -> None:
             parts.append(Path(folder, f"{len(parts)}.arrow"))
-            _frame(table).write_ipc(parts[-1], compression="lz4")
+            frame.write_ipc(parts[-1], compression="lz4")
 
         yield write
         pl.scan_ipc(parts).sink_parquet(file)
+
+
+def _zoned(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    if clock.zone is None:
+        return frame
+    zone = clock.zone if isinstance(clock.zone, str) else "UTC"
+    return frame.with_columns(pl.col(pl.Datetime).dt.convert_time_zone(zone))
+
+
+def _stamped(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    """Whole seconds without a point, and dates as ISO 8601 text."""
+    time = pl.col("time")
+    if not clock.dates:
+        return frame.with_columns(time.cast(pl.Int64)) if clock.whole else frame
+    pattern = f"%Y-%m-%d{clock.separator}%H:%M:%S" + (f".%{clock.digits}f" if clock.digits else "")
+    if clock.zone in (0, "UTC"):
+        pattern += "Z"
+    elif isinstance(clock.zone, int):
+        hours, minutes = divmod(abs(clock.zone) // 60, 60)
+        time += pl.duration(seconds=clock.zone)
+        pattern += f"{'-' if clock.zone < 0 else '+'}{hours:02}:{minutes:02}"
+    elif clock.zone:
+        frame, pattern = _zoned(frame, clock), pattern + "%:z"
+    return frame.with_columns(time.dt.to_string(pattern))
 
 
 def _frame(table: Table) -> pl.DataFrame:

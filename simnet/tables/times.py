@@ -1,0 +1,145 @@
+"""The time column of one table: which kind it is, and its cells as seconds."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nodes.errors import InputError
+from nodes.messages import Floats
+from simnet.clock import BILLION, Clock
+from simnet.tables.block import Block
+from simnet.tables.columns import spelling, stated_unit
+from simnet.tables.dates import Dates, looks_like_date
+from simnet.tables.format import NANOSECONDS, Format
+from simnet.tables.numbers import Numbers
+from simnet.tables.sources import Sheet
+
+DAY = 86_400
+SAMPLE = 101  # cells that vote on whether a column holds dates
+SURVEY = 10_000  # times that show what is typical
+LARGEST_SECONDS = 1e11  # three thousand years: a larger number counts something finer
+EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
+SPREADSHEET_DAYS = (36_000, 60_000)  # 1998 to 2064, counted from 1900
+
+
+class Times:
+    """Parses the time column a block at a time. The first block with any time sets the clock."""
+
+    def __init__(self, sheet: Sheet, form: Format, name: str) -> None:
+        self._form, self.name = form, name
+        self._dates = Dates(sheet, form, self._cells)
+        self._clock: Clock | None = None
+
+    @property
+    def clock(self) -> Clock:
+        """Final once every block is parsed."""
+        clock = self._clock or Clock()
+        if clock.dates:
+            return replace(clock, zone=self._dates.zone, separator=self._dates.separator)
+        return clock
+
+    @property
+    def wanted(self) -> str:
+        """What a cell should be, for messages."""
+        if self._form.timezone:
+            return f"one moment in {self._form.timezone}"
+        return "a date and time" if self.clock.dates else "a number of seconds or a date and time"
+
+    def parse(self, block: Block, numbers: Numbers, beside: list[str]) -> Floats:
+        """Seconds, NaN where a cell is no time. The columns `beside` hint at the decimal mark."""
+        cells = self._cells(block)
+        if self._clock.dates if self._clock else _holds_dates(cells):
+            return self._from_dates(self._dates.parse(block))
+        if cells.dtype == pl.Duration:
+            return np.asarray(cells.dt.total_nanoseconds().to_numpy() / BILLION)
+        floats = numbers.parse(block, [self.name], beside)[0]
+        ticks = floats.to_numpy()
+        known = np.isfinite(ticks)
+        if self._clock is None and known.any():
+            self._clock = self._numeric_clock(block, ticks, np.flatnonzero(known))
+        if (clock := self._clock) is None:
+            return np.full(len(ticks), np.nan)
+        seconds = clock.seconds(ticks)
+        if clock.origin:  # a float holds too few digits of epoch nanoseconds
+            text = cells.str.strip_chars() if cells.dtype == pl.String else cells
+            exact = text.cast(pl.Int64, strict=False)
+            rows = (exact == floats).fill_null(False).to_numpy()
+            seconds[rows] = clock.seconds(exact.filter(rows).to_numpy())
+        if clock.whole and (known & (ticks != np.rint(ticks))).any():
+            self._clock = replace(clock, whole=False)
+        usable = np.abs(seconds) < (EPOCH_SECONDS[1] if clock.origin else LARGEST_SECONDS)
+        return seconds if usable.all() else np.where(usable, seconds, np.nan)
+
+    def _cells(self, block: Block) -> pl.Series:
+        """The column, after the `date` column where a logger has split the two."""
+        cells = block.frame[self.name]
+        if cells.dtype in (pl.Categorical, pl.Enum, pl.Time):
+            cells = cells.cast(pl.String)
+        day = next((n for n in block.frame.columns if spelling(n) == "date"), self.name)
+        if day == self.name or cells.dtype != pl.String:
+            return cells
+        if not cells.head(SAMPLE).str.contains(r"^\s*\d\d?:\d\d").any():
+            return cells
+        return block.frame[day].cast(pl.String).str.strip_chars() + " " + cells.str.strip_chars()
+
+    def _from_dates(self, instants: pl.Series) -> Floats:
+        known = instants.drop_nulls().to_numpy()
+        if not len(known):
+            return np.full(len(instants), np.nan)
+        clock = self._clock or Clock(_midnight(_typical(known) / BILLION), dates=True, digits=0)
+        while (known % 10 ** (9 - clock.digits)).any():
+            clock = replace(clock, digits=clock.digits + 3)
+        self._clock = clock
+        whole, part = np.divmod(instants.fill_null(0).to_numpy(), BILLION)
+        seconds = ((whole - clock.origin) * float(BILLION) + part) / BILLION
+        return np.where(instants.is_null().to_numpy(), np.nan, seconds)
+
+    def _numeric_clock(self, block: Block, ticks: Floats, rows: NDArray[np.intp]) -> Clock:
+        typical = _typical(ticks[rows])
+        stated = stated_unit(self.name)
+        unit = self._form.time_unit or (stated if stated in NANOSECONDS else None)
+        example = block.cell(int(rows[len(rows) // 2]), self.name)
+        if unit is None and _looks_like_days(ticks[rows[:SURVEY]]):
+            raise InputError(
+                f"{example} looks like a spreadsheet's count of days. "
+                "Say what it counts with --time-unit days or --time-unit s."
+            )
+        if unit is None and abs(typical) < LARGEST_SECONDS:
+            unit = "s"
+        for name in [unit] if unit else ["ms", "us", "ns"]:
+            tick = NANOSECONDS[name]
+            seconds = typical * tick / BILLION
+            if tick < BILLION and EPOCH_SECONDS[0] < seconds < EPOCH_SECONDS[1]:
+                return Clock(_midnight(seconds), tick, whole=True)
+        if unit is None:
+            raise InputError(f"{example} is no epoch time. Give its unit with --time-unit.")
+        return Clock(0, NANOSECONDS[unit], whole=True)
+
+
+def _holds_dates(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype in (pl.Datetime, pl.Date)
+    sample = cells.drop_nulls().gather_every(len(cells) // SAMPLE + 1).str.strip_chars()
+    return bool(sum(map(looks_like_date, sample)) > sample.cast(pl.Float64, strict=False).count())
+
+
+def _looks_like_days(times: Floats) -> bool:
+    """Seconds since midnight have the same size, but neither such steps nor so many decimals."""
+    steps = np.diff(np.unique(times))
+    if not len(steps) or not SPREADSHEET_DAYS[0] < _typical(times) < SPREADSHEET_DAYS[1]:
+        return False
+    step, seconds = _typical(steps), times * DAY
+    on_seconds = np.abs(seconds - np.rint(seconds)) < 0.01
+    on_milliseconds = np.abs(times * 1000 - np.rint(times * 1000)) < 1e-4
+    return bool(step < 2 / DAY or (step < 0.05 and (on_seconds & ~on_milliseconds).mean() > 0.5))
+
+
+def _typical(values: NDArray[Any]) -> float:
+    return float(np.median(values[:: len(values) // SURVEY + 1]))
+
+
+def _midnight(seconds: float) -> int:
+    return int(seconds // DAY) * DAY
