@@ -4,6 +4,9 @@ import re
 from collections.abc import Iterable
 from itertools import cycle
 
+from nodes.models import find_model
+from nodes.settings import Settings
+
 PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#661100", "#ddcc77", "#332288", "#666633", "#225555", "#92dadd"),
@@ -32,6 +35,12 @@ def sensor_colours(names: Iterable[str]) -> dict[str, str]:
 
 def target_colours(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(in_order(names), cycle(TARGET_PALETTE)))
+
+
+def noise_unit(settings: Settings) -> str:
+    """The unit of a difference between readings."""
+    unit = find_model(settings.model).unit
+    return "dB" if unit == "dBm" else unit
 
 
 def _padded(digits: re.Match[str]) -> str:

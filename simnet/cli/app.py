@@ -8,6 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from nodes.errors import InputError
+from simnet.cli.animate import animate
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -37,6 +38,9 @@ def _simnet(
     ] = False,
 ) -> None:
     """Simulate sensor networks, and fuse the readings of sensors whose quality is unknown."""
+
+
+app.command()(animate)
 
 
 class _StandardError(logging.Handler):

@@ -1,0 +1,241 @@
+"""The floor seen from above: its plan, walls and anchors, and the tracks on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection, PathCollection
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from PIL import Image, ImageOps
+
+from nodes.errors import InputError
+from nodes.messages import Floats
+from simnet.palette import ALERT, INK, MUTED, TRUTH
+from simnet.pictures.plotting import Label, legend_below, place_labels, plot, size_in_points
+from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
+from simnet.pictures.style import literal
+from simnet.tables.atomic import FilePath
+
+FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named
+MOST_POINTS = 6000  # of all tracks together: finer than a map can show
+STRAYS = 0.005  # the share of estimates on each side that may lie off the map
+MARGIN = 32  # points around the outermost anchors, for their names
+PLAN_PIXELS = 1600  # a floor plan is shrunk to about the size at which it is shown
+REGION_ALPHA = 0.15
+WALL: dict[str, Any] = {"color": MUTED, "linewidth": 3.5, "zorder": 2}
+
+Entry = tuple[Any, str]
+"""A legend's handle and label."""
+
+
+@dataclass(frozen=True)
+class FloorPlan:
+    """An image to lay under a map. `extent` is its left, bottom, right and top edge, in metres."""
+
+    path: FilePath
+    extent: tuple[float, float, float, float]
+
+    def __post_init__(self) -> None:
+        left, bottom, right, top = self.extent
+        if not (np.isfinite(self.extent).all() and left < right and bottom < top):
+            raise InputError(
+                f"{self.path}: the extent is LEFT,BOTTOM,RIGHT,TOP in metres, "
+                "with left below right and bottom below top."
+            )
+
+    def draw(self, ax: Axes) -> None:
+        try:
+            with Image.open(self.path) as image:
+                image.thumbnail((PLAN_PIXELS, PLAN_PIXELS))
+                pixels = np.asarray(ImageOps.exif_transpose(image).convert("RGBA"))
+        except (OSError, Image.DecompressionBombError) as error:
+            raise InputError(f"{self.path} cannot be read as a PNG or JPEG: {error}") from None
+        left, bottom, right, top = self.extent
+        ax.imshow(pixels, extent=(left, right, bottom, top), alpha=0.5, zorder=0)
+        ax.grid(False)
+
+
+@plot
+def plot_track(
+    scene: Scene, ax: Axes, *, target: str | None = None, floor_plan: FloorPlan | None = None
+) -> None:
+    """All tracks, or one target's, with the last 95% ellipse, the anchors and the truth."""
+    tracks = [track for track in scene.tracks if target in (None, track.name)]
+    if not tracks:
+        raise InputError(f"No target is named {target!r} among the {targets_shown(scene)} drawn.")
+    draw_floor(scene, ax, floor_plan)
+    entries = wall_entries(scene) + draw_truth(ax, tracks)
+    lines = []
+    for track in tracks:
+        points = track.points[evenly(len(track.time), MOST_POINTS // len(tracks))]
+        (line,) = ax.plot(*points.T, color=track.colour, lw=0.8, marker="o", markevery=[-1], ms=4)
+        lines.append((line, "estimate" if len(tracks) == 1 else literal(track.name)))
+    entries += lines if len(lines) <= FEW_TARGETS else [(line, targets_shown(scene))]
+    move_ellipses(
+        add_ellipses(ax, [track.colour for track in tracks]),
+        np.array([track.points[-1] for track in tracks]),
+        np.vstack([track.ellipses(np.array([-1])) for track in tracks]),
+    )
+    entries.append((region_handle(), "last 95% region"))
+    legend_below(ax, entries + draw_final_anchors(scene, ax))
+    if target is not None:
+        ax.set_title(literal(target))
+
+
+def floor_box(scene: Scene) -> Floats:
+    """The lowest and highest corner of all that is on the floor."""
+    result = scene.result
+    points = [np.array([wall.start, wall.end]) for wall in result.walls] + [anchor_points(scene)]
+    for track in scene.tracks:
+        rows = evenly(len(track.time), MOST_POINTS)
+        points.append(np.nanquantile(track.points[rows], [STRAYS, 1 - STRAYS], axis=0))
+        if track.truth:
+            points.append(track.truth.at(track.time[rows]))
+    stacked = np.vstack(points)
+    return np.array([np.nanmin(stacked, axis=0), np.nanmax(stacked, axis=0)])
+
+
+def frame_floor(scene: Scene, ax: Axes, plan: FloorPlan | None = None) -> None:
+    """Set limits that show the whole floor and fill the axes, at one scale in x and y."""
+    corners = floor_box(scene)
+    if plan:
+        corners = np.vstack([corners, np.reshape(plan.extent, (2, 2))])
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    size = size_in_points(ax)
+    metres_a_point = ((high - low) / np.maximum(size - 2 * MARGIN, size / 2)).max() or 0.01
+    x, y = (low + high + np.outer([-1, 1], size * metres_a_point)).T / 2
+    ax.set(xlim=x, ylim=y, xlabel="x (m)", ylabel="y (m)")
+    ax.locator_params(steps=[1, 2, 5, 10])
+    ax.locator_params(axis="x", nbins=4 if abs(x).max() > 1e4 else 8)
+
+
+def draw_floor(scene: Scene, ax: Axes, plan: FloorPlan | None = None) -> None:
+    """The plan and the walls."""
+    if not scene.spatial:
+        raise InputError("An array has no map. Use plot_series.")
+    if plan:
+        plan.draw(ax)
+    frame_floor(scene, ax, plan)
+    ax.set_aspect("equal")
+    ends = [(wall.start, wall.end) for wall in scene.result.walls]
+    ax.add_collection(LineCollection(ends, capstyle="projecting", **WALL), autolim=False)
+
+
+def wall_entries(scene: Scene) -> list[Entry]:
+    return [(Line2D([], [], **WALL), "wall")] if scene.result.walls else []
+
+
+def draw_truth(ax: Axes, tracks: list[Track], width: float = 3) -> list[Entry]:
+    """The true paths, and a cross for a target that stands still."""
+    style: dict[str, Any] = {"color": TRUTH, "lw": width, "alpha": 0.6, "zorder": 1.8}
+    entries: list[Entry] = []
+    for track in tracks:
+        if track.truth:
+            points = track.truth.at(track.time[evenly(len(track.time), MOST_POINTS // len(tracks))])
+            points = points[~np.isnan(points[:, 0])]
+            still = (points == points[:1]).all()
+            x, y = (points[:1] if still else points).T
+            (line,) = ax.plot(x, y, "+" if still else "-", ms=14, mew=2, **style)
+            entries = [(line, "truth")]
+    return entries
+
+
+def anchor_points(scene: Scene) -> Floats:
+    anchors = scene.result.anchors
+    return anchors.positions[:, :2] if anchors else np.empty((0, 2))
+
+
+def anchor_names(scene: Scene) -> tuple[str, ...]:
+    return scene.result.anchors.names if scene.result.anchors else ()
+
+
+def anchor_areas(weights: Floats, heaviest: float) -> Floats:
+    """Markers' areas in points², which grow with weight from a size that can still be seen."""
+    areas: Floats = 28 + 230 * np.minimum(weights / (heaviest or 1), 1)
+    return areas if len(weights) <= FEW_ANCHORS else areas / 4
+
+
+def add_anchors(scene: Scene, ax: Axes) -> tuple[PathCollection, PathCollection]:
+    """The anchors, and a ring for each, which shows once it is given a size."""
+    x, y = anchor_points(scene).T
+    colours = [scene.colours[name] for name in anchor_names(scene)]
+    areas = anchor_areas(np.full(len(x), 0.4), 1)
+    marks = ax.scatter(x, y, areas, colours, marker="^", edgecolor="white", lw=0.6, zorder=4)
+    rings = ax.scatter(x, y, np.zeros(len(x)), "none", edgecolor=ALERT, lw=1.6, zorder=4)
+    return marks, rings
+
+
+def ring_areas(ringed: list[bool]) -> Floats:
+    return np.where(ringed, 380.0 if len(ringed) <= FEW_ANCHORS else 100.0, 0.0)
+
+
+def name_anchors(scene: Scene, ax: Axes, remarks: dict[str, str]) -> None:
+    points = dict(zip(anchor_names(scene), anchor_points(scene), strict=True))
+    labels = [
+        Label(f"{literal(name)}: {remark}", points[name], ALERT)
+        for name, remark in list(remarks.items())[:FEW_ANCHORS]
+    ]
+    named = (
+        points if len(points) <= FEW_ANCHORS else {fault.sensor for fault in scene.result.faults}
+    )
+    labels += [Label(literal(n), at) for n, at in points.items() if n in named and n not in remarks]
+    in_the_way = anchor_points(scene) if len(points) <= FEW_ANCHORS else np.empty((0, 2))
+    place_labels(ax, labels, in_the_way)
+
+
+def draw_final_anchors(scene: Scene, ax: Axes) -> list[Entry]:
+    """The anchors with the weight and the health that they ended with."""
+    if not (names := anchor_names(scene)):
+        return []
+    marks, rings = add_anchors(scene, ax)
+    weights = np.array([scene.reports.get(name, {}).get("weight", 0.0) for name in names])
+    if weights.any():
+        marks.set_sizes(anchor_areas(weights, weights.max()))
+    remarks = {name: status for name in names if (status := scene.flagged(name))}
+    if len(names) > FEW_ANCHORS:  # on a large site most are merely out of reach
+        remarks = {name: status for name, status in remarks.items() if status != "silent"}
+    rings.set_sizes(ring_areas([name in remarks for name in names]))
+    name_anchors(scene, ax, remarks)
+    return [anchor_entry(weighted=bool(weights.any()))]
+
+
+def anchor_entry(weighted: bool) -> Entry:
+    return symbol("^", MUTED, markersize=9), "anchor, sized by weight" if weighted else "anchor"
+
+
+def symbol(marker: str, colour: str, **style: Any) -> Line2D:
+    return Line2D([], [], marker=marker, color=colour, linestyle="", **style)
+
+
+def region_handle() -> Patch:
+    return Patch(facecolor=to_rgba(INK, REGION_ALPHA), edgecolor=INK, linewidth=0.8)
+
+
+def targets_shown(scene: Scene) -> str:
+    some = f"{len(scene.tracks)} of " if len(scene.tracks) < scene.target_count else ""
+    return f"{some}{scene.target_count:,} targets"
+
+
+def add_ellipses(ax: Axes, colours: list[str]) -> EllipseCollection:
+    regions = EllipseCollection(
+        [0],
+        [0],
+        [0],
+        units="xy",
+        offsets=np.empty((0, 2)),
+        offset_transform=ax.transData,
+        facecolors=[to_rgba(colour, REGION_ALPHA) for colour in colours],
+        edgecolors=colours,
+        linewidths=0.8,
+        zorder=3,
+    )
+    ax.add_collection(regions, autolim=False)
+    return regions
+
+
+def move_ellipses(regions: EllipseCollection, centres: Floats, shapes: Floats) -> None:
+    regions.set_offsets(centres)
+    regions.set(widths=2 * shapes[:, 0], heights=2 * shapes[:, 1], angles=shapes[:, 2])

@@ -1,0 +1,152 @@
+"""Estimates over time: an array's fused series, the error, and how well the error bars hold."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+from scipy.special import chdtr
+
+from nodes.errors import InputError
+from nodes.messages import Floats
+from simnet.palette import ALERT, INK, MUTED, TRUTH
+from simnet.pictures.maps import Entry, region_handle, symbol, targets_shown
+from simnet.pictures.plotting import legend_below, plot
+from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
+from simnet.pictures.style import literal
+from simnet.scoring import mahalanobis
+
+MOST_POINTS = 1500  # of a curve: about one a pixel
+MOST_READINGS = 8000  # more dots would hide each other
+MOST_BINS = 240  # of an error curve, whose rows are pooled so that no spike is skipped
+MOST_SCORED = 200_000  # rows: shares of more would not differ visibly
+WIDE_RANGE = 12  # times the median: an error that peaks above it gets a logarithmic axis
+BOUND = "#009e73"
+
+
+@plot
+def plot_series(scene: Scene, ax: Axes, *, legend: bool = True) -> None:
+    """An array's readings, the fused series in its 95% band, and the truth."""
+    if scene.spatial:
+        raise InputError("A track has no fused series. Use plot_track.")
+    entries = draw_series(scene, ax)
+    if legend:
+        legend_below(ax, entries)
+
+
+def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
+    entries: list[Entry] = []
+    levels = []
+    for track in scene.tracks[:FEW_TARGETS]:
+        rows = evenly(len(track.time), MOST_POINTS)
+        time, value = scene.shown(track.time[rows]), track.points[rows, 0]
+        low, high = track.band(rows)
+        ax.fill_between(time, low, high, color=track.colour, alpha=0.22, lw=0, zorder=2)
+        (line,) = ax.plot(time, value, color=track.colour, lw=1.1, zorder=4)
+        entries.append((line, "fused" if len(scene.tracks) == 1 else literal(track.name)))
+        typical = np.median(np.nan_to_num(high - value))
+        levels += [value.min() - typical, value.max() + typical]
+        if track.truth:
+            true = track.truth.at(track.time[rows])[:, 0]
+            (truth,) = ax.plot(time, true, color=ALERT, lw=1, dashes=(3, 2), zorder=5)
+    entries.append((region_handle(), "95% band"))
+    if any(track.truth for track in scene.tracks[:FEW_TARGETS]):
+        entries.append((truth, "truth"))
+
+    readings = scene.result.readings
+    if readings is not None and len(readings["time"]):
+        # At random, because a stride could fall in step with the sensors' turns.
+        count = len(readings["time"])
+        rows = np.random.default_rng(0).choice(count, min(count, MOST_READINGS), replace=False)
+        dots = {name: column[rows] for name, column in readings.items()}
+        colours = [scene.colours.get(name, TRUTH) for name in dots["sensor"]]
+        area = np.clip(20_000 / len(rows), 4, 20)
+        style: dict[str, Any] = {"lw": 0, "alpha": 0.75, "rasterized": True, "zorder": 1.6}
+        ax.scatter(scene.shown(scene.seconds(dots)), dots["value"], area, colours, **style)
+        levels += np.nanquantile(dots["value"], [0.02, 0.98]).tolist()
+        entries += [(symbol("o", scene.colours[name]), literal(name)) for name in scene.featured]
+
+    margin = 0.08 * np.ptp(levels) or 1.0
+    ax.set(ylim=(min(levels) - margin, max(levels) + margin), ylabel=f"value ({scene.unit})")
+    scene.time_axis(ax)
+    return entries
+
+
+@plot
+def plot_error(scene: Scene, ax: Axes) -> None:
+    """The error beside the one claimed and the Cramér–Rao bound, as RMS over all targets."""
+    count = int(np.clip(max(len(track.time) for track in scene.tracks) // 3, 1, MOST_BINS))
+    tracks = [track for track in scene.tracks if track.truth or not scene.scored]
+    bins, edges = scene.bins(np.concatenate([track.time for track in tracks]), count)
+    middles = (edges[1:] + edges[:-1]) / 2
+    curves = []
+
+    def draw(squares: Floats, label: str, **style: Any) -> None:
+        known = np.isfinite(squares)
+        rows = np.bincount(bins[known], minlength=count)
+        if rows.any():
+            rms = np.sqrt(
+                np.bincount(bins[known], squares[known], count)[rows > 0] / rows[rows > 0]
+            )
+            ax.plot(middles[rows > 0], rms, marker="o" * (len(rms) == 1), label=label, **style)
+            curves.append(rms)
+
+    everything = [(track, np.arange(len(track.time))) for track in tracks]
+    errors = np.vstack([track.errors(rows) for track, rows in everything])
+    draw((errors**2).sum(axis=1), "actual", color=INK, lw=1.1)
+    claimed = np.concatenate([track.std(rows) for track, rows in everything])
+    draw(claimed**2, "claimed", color=MUTED, lw=1.3, dashes=(3, 1.5))
+    draw(np.concatenate([_bound(scene, track) for track in tracks]) ** 2, "bound", color=BOUND)
+
+    scene.time_axis(ax)
+    ax.set_ylabel(f"RMS ({scene.unit})")
+    pooled = f", {targets_shown(scene)}" if len(scene.tracks) > 1 else ""
+    ax.set_title(("Error" if scene.scored else "Claimed error") + pooled)
+    ax.locator_params(steps=[1, 2, 5, 10], nbins=6)
+    if curves:
+        _scale(ax, np.concatenate(curves))
+    if len(curves) > 1:
+        spacing = {"borderaxespad": 0, "columnspacing": 0.9, "handletextpad": 0.4}
+        above = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": 3, "handlelength": 1.3}
+        ax.legend(**spacing, **above).set_in_layout(False)
+
+
+def _bound(scene: Scene, track: Track) -> Floats:
+    bound = scene.result.summary.get("targets", {}).get(track.name, {}).get("bound")
+    return np.full(len(track.time), bound or np.nan)
+
+
+def _scale(ax: Axes, values: Floats) -> None:
+    """Limits that show every value, on a logarithmic axis if a few would flatten the rest."""
+    low, middle, high = np.quantile(values, [0.02, 0.5, 1])
+    if low > 0 and high > WIDE_RANGE * middle:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter("{x:g}")
+        ax.set_ylim(low / 2, 1.5 * high)
+    else:
+        ax.set_ylim(0, 1.08 * high or 1)
+
+
+@plot
+def plot_coverage(scene: Scene, ax: Axes) -> None:
+    """How often the truth lay inside each confidence region. Honest ones follow the diagonal."""
+    if not scene.scored:
+        raise InputError("Coverage needs the truth. Give it to locate or fuse as `truth`.")
+    levels = []
+    for track in scene.tracks:
+        rows = evenly(len(track.time), MOST_SCORED // len(scene.tracks))
+        distance, _ = mahalanobis(track.errors(rows), track.table, track.rows[rows])
+        levels.append(chdtr(track.points.shape[1], distance[~np.isnan(distance)]))
+    needed = np.sort(np.concatenate(levels))
+    claimed = np.linspace(0, 0.995, 200)
+    ax.plot([0, 1], [0, 1], color=TRUTH, lw=1, dashes=(3, 2))
+    if len(needed):
+        ax.plot(claimed, needed.searchsorted(claimed) / len(needed), color=INK, clip_on=False)
+        held = needed.searchsorted(0.95) / len(needed)
+        ax.plot(0.95, held, "o", color=INK, clip_on=False)
+        ax.set_title(f"The 95% region held {held:.0%}")
+    ax.text(0.03, 0.97, "too cautious", color=MUTED, fontsize="small", va="top")
+    ax.text(0.97, 0.03, "too confident", color=MUTED, fontsize="small", ha="right")
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="confidence claimed", ylabel="truth inside")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))

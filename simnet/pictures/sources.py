@@ -1,0 +1,25 @@
+"""A result to draw, from the files that an earlier command left."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nodes.errors import InputError
+from simnet.result import Result
+from simnet.scoring import scored_columns
+from simnet.tables import Format, read_anchors, read_track, read_truth
+
+
+def load_result(source: Path, anchors: Path | None, truth: Path | None, form: Format) -> Result:
+    """A track or a fused series, with any anchors and truth."""
+    table, clock = read_track(source, replace(form, anchor_unit=None))
+    result = Result(table, summary={}, clock=clock)
+    if anchors:
+        result.anchors = read_anchors(anchors, form)
+    if truth:
+        result.truth = read_truth(truth, form, result.clock)
+        if scored_columns(result.truth) != (needed := scored_columns(result.table)):
+            raise InputError(
+                f"{truth} is no truth for {source}. It needs the columns time,{','.join(needed)}."
+            )
+    return result
