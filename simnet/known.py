@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -40,11 +40,8 @@ def validated(kind: type[Options], given: Mapping[str, Any], within: str = "") -
     """
     types = {field.name: field.type for field in msgspec.structs.fields(kind)}
     values = {}
+    refuse_unknown(given, types, within)
     for key, value in given.items():
-        if key not in types:
-            close = difflib.get_close_matches(key, types, n=1)
-            remedy = f"Did you mean {within + close[0]!r}?" if close else f"Use {', '.join(types)}."
-            raise InputError(f"There is no option {within + key!r}. {remedy}")
         if value is None:
             continue
         try:
@@ -54,6 +51,14 @@ def validated(kind: type[Options], given: Mapping[str, Any], within: str = "") -
                 f"{within}{key} cannot be {value!r}: {_reworded(error, types[key])}."
             ) from None
     return kind(**values)
+
+
+def refuse_unknown(keys: Iterable[str], known: Collection[str], within: str = "") -> None:
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            remedy = f"Did you mean {within + close[0]!r}?" if close else f"Use {', '.join(known)}."
+            raise InputError(f"There is no option {within + key!r}. {remedy}")
 
 
 def _builtin(value: Any, endless: bool) -> Any:

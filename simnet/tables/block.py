@@ -65,7 +65,7 @@ class Block:
             return f"{self.place(row)}: {self.malformed[row]}"
         column, wanted = next((name, kind) for name, (kind, bad) in lacking.items() if bad[row])
         cell = self.frame[row, column]
-        said = "is empty" if cell in (None, "") else f"{quoted(cell)} is not {wanted}"
+        said = "is empty" if quoted(cell) == quoted("") else f"{quoted(cell)} is not {wanted}"
         return f"{self.place(row)}: {column} {said}"
 
 

@@ -58,6 +58,8 @@ def find_column(label: str, names: Sequence[str], role: Role, form: Format) -> s
     tiers = [[name] for name in others] if role == "time" else [others]
     for tier in ([spelling(given)] if given else [], [own], *tiers):
         found = [name for name in names if spelling(name) in set(tier) - taken]
+        if role == "sensor" and len(found) > 1 and all(map(_UNIT.search, found)):
+            return None  # a wide table's "Sensor (1)" and "Sensor (2)"
         if len(found) > 1:
             raise InputError(
                 f"{label}: any of the columns {listed(found)} could hold the {role}. "

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nodes.errors import InputError
 from simnet.tables.columns import roles_among
 from simnet.tables.format import Format
+from simnet.tables.text import MOST_COLUMNS
 
 
 def as_frame(table: Any, label: str, form: Format) -> pl.DataFrame:
@@ -30,16 +31,23 @@ def as_frame(table: Any, label: str, form: Format) -> pl.DataFrame:
         raise InputError(f"{label} needs flat columns of one length: {reason}") from None
 
 
-def wide_table(samples: Any) -> dict[str, NDArray[Any]]:
-    """An array with one row a second, and one column a sensor, named by its number."""
+def with_columns(source: Any, name: str | None = None) -> Any:
+    """An array as a table with one row a second, and any other source as it is.
+
+    Columns are named by their number, unless there is one and it has a `name`.
+    """
+    is_array = isinstance(source, np.ndarray) and not source.dtype.names
+    if not is_array and not isinstance(source, list | tuple):
+        return source
     try:
-        array = np.ma.filled(np.ma.asarray(samples, np.float64), np.nan)
+        array = np.ma.filled(np.ma.asarray(source, np.float64), np.nan)
     except (TypeError, ValueError):
         array = np.empty(())
-    if array.ndim not in (1, 2):
-        raise InputError("readings must be numbers, with one row a sample and one column a sensor.")
+    if array.ndim not in (1, 2) or array.shape[1:] > (MOST_COLUMNS,):
+        raise InputError("An array must hold numbers, one row a sample and one column a sensor.")
     columns = np.atleast_2d(array.T)
-    return {"time": np.arange(len(array)), **{str(i): column for i, column in enumerate(columns)}}
+    names = [name] if name and len(columns) == 1 else map(str, range(len(columns)))
+    return {"time": np.arange(len(array)), **dict(zip(names, columns, strict=True))}
 
 
 def _with_index(frame: Any, form: Format) -> Any:

@@ -54,6 +54,8 @@ class Names:
         return code
 
     def codes(self, column: pl.Series) -> Codes:
+        if column.is_empty():
+            return np.empty(0, np.int32)
         cells = as_numeric_or_text(column)
         if cells.dtype == pl.String:
             cells = cells.fill_null("")

@@ -49,7 +49,7 @@ class Numbers:
         for i, column in enumerate(cells):
             mark = self._marks.get(column.name, ".")
             if column.dtype == pl.String and (i in odd or mark == ","):
-                columns[i] = _parse(column, mark)
+                columns[i] = _parse(column, mark).alias(column.name)
         return columns
 
     def _find_marks(self, block: Block, columns: list[pl.Series], beside: Sequence[str]) -> None:

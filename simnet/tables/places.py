@@ -17,7 +17,7 @@ from simnet.tables.columns import find_column, require_column, spelling, stated_
 from simnet.tables.convert import anchors_table, named
 from simnet.tables.format import METRES, PLAIN, Format, Role
 from simnet.tables.names import Names
-from simnet.tables.numbers import Numbers
+from simnet.tables.numbers import Numbers, unreadable
 from simnet.tables.sources import Source, open_sheet
 from simnet.tables.times import Times
 
@@ -153,11 +153,12 @@ def _coordinates(block: Block, numbers: Numbers, form: Format) -> tuple[list[str
     axes: tuple[Role, ...] = ("x", "y")
     columns = [require_column(label, names, axis, form) for axis in axes]
     columns += filter(None, [find_column(label, names, "z", form)])
-    parsed = [column.to_numpy() for column in numbers.parse(block, columns)]
+    parsed = numbers.parse(block, columns)
     scales = [METRES.get(form.anchor_unit or stated_unit(name) or "", 1.0) for name in columns]
-    positions = np.column_stack(parsed) * scales
+    positions = np.column_stack([column.to_numpy() for column in parsed]) * scales
     positions[~(np.abs(positions) < FARTHEST)] = np.nan
-    dims = 2 if np.isnan(positions[:, 2:]).all() else 3
+    has_z = any(z.count() or unreadable(block.frame[z.name], z).any() for z in parsed[2:])
+    dims = 3 if has_z else 2
     return columns[:dims], positions[:, :dims]
 
 

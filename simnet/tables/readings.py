@@ -21,7 +21,7 @@ from simnet.tables.columns import (
     stated_unit,
 )
 from simnet.tables.format import METRES, PLAIN, Format
-from simnet.tables.names import Names, clean_name
+from simnet.tables.names import NO_NAME, Names, clean_name
 from simnet.tables.numbers import Numbers, as_numeric_or_text, unreadable
 from simnet.tables.record import Columns, Record, Runs
 from simnet.tables.sources import Sheet, Source, open_sheet
@@ -69,8 +69,6 @@ class _Reader:
         self._numbers, self._rejects = Numbers(form), Rejects()
         self._times: Times | None = None
         self._sensors, self._targets = Names(), Names(DEFAULT_TARGET)
-        self._wanted: list[bool] = []
-        """Whether each sensor is read, or ignored."""
         self._left_out: dict[str, None] = {}
         self._unit: str | None = None
 
@@ -119,21 +117,25 @@ class _Reader:
             valued: ("a number", ~(np.abs(value) < LARGEST_VALUE)),
         }
         good = block.sound() & ~lacking[times.name][1] & ~lacking[valued][1]
+        sensor, bad = np.zeros(len(good), np.int32), ~good
         cells = block.frame[named]
+        if self._form.ignore:
+            names = Names(blank="?")
+            codes = names.codes(cells)
+            wanted = ~np.array([self._ignores(name) for name in names.names])[codes]
+            good, bad = good & wanted, bad & wanted
+        seen = len(self._sensors.names)
         if good.all():
             sensor = self._sensors.codes(cells)
         else:  # so that a footer or a row of units names no sensor
-            sensor = np.zeros(len(good), np.int32)
             sensor[good] = self._sensors.codes(cells.filter(good))
-        self._admit(lambda code: block.cell(int(np.argmax(good & (sensor == code))), named))
-        lacking[named] = ("a name", sensor < 0)
-        good &= sensor >= 0
-        bad = ~good
-        if self._form.ignore:
-            every = Names(blank="?")
-            codes = every.codes(cells)
-            ignored = np.array([self._ignores(name) for name in every.names], bool)[codes]
-            good, bad = good & ~ignored, bad & ~ignored
+        for code, name in enumerate(self._sensors.names[seen:], seen):
+            if self._known is not None and name not in self._known:
+                row = int(np.argmax(good & (sensor == code)))
+                raise self._stranger(block.cell(row, named), name)
+        nameless = sensor == NO_NAME
+        lacking[named] = ("a name", nameless)
+        good, bad = good & ~nameless, bad | nameless
         self._rejects.add(block.without_empty(bad), lambda row: block.fault(row, lacking))
         columns = time, target, sensor, value
         return columns if good.all() else tuple(column[good] for column in columns)
@@ -144,9 +146,8 @@ class _Reader:
         if not len(self._sensors.names):
             self._refuse_long(block, time, target, names)
         values, faults = {}, {}
-        for name, numbers in zip(
-            names, self._numbers.parse(block, names, [times.name]), strict=True
-        ):
+        for numbers in self._numbers.parse(block, names, [times.name]):
+            name = numbers.name
             bad = unreadable(block.frame[name], numbers)
             vouched = self._known is not None or clean_name(name) in self._sensors.names
             if not vouched and bad.sum() > TEXT_SHARE * (bad.sum() + numbers.count()):
@@ -166,6 +167,7 @@ class _Reader:
                 value.ravel(),
             )
         bad = ~good & (~np.isnan(value) | np.stack(list(faults.values()), axis=1))
+        bad[:, 0] |= ~block.sound() & ~bad.any(axis=1)
         self._reject_cells(block, bad, list(values), {times.name: (times.wanted, timeless)})
         rows, columns = np.nonzero(good)
         return time[rows], target[rows], sensors[columns], value[good]
@@ -189,14 +191,6 @@ class _Reader:
 
     def _ignores(self, name: str) -> bool:
         return any(name == pattern or fnmatchcase(name, pattern) for pattern in self._form.ignore)
-
-    def _admit(self, cell_of: Callable[[int], str]) -> None:
-        """Check the sensors that are new in this block against the anchors."""
-        names = self._sensors.names
-        for code in range(len(self._wanted), len(names)):
-            self._wanted.append(not self._ignores(names[code]))
-            if self._wanted[code] and self._known is not None and names[code] not in self._known:
-                raise self._stranger(cell_of(code), names[code])
 
     def _sensor_in(self, column: str) -> str:
         """The sensor that a column of a wide table is named for, as `A0` in `a0 (mm)`."""

@@ -36,7 +36,7 @@ def text_blocks(file: IO[bytes], label: str, form: Format) -> Iterator[Block]:
     try:
         pieces = _pieces(stream, label)
         first = next(pieces, "")
-        if first.lstrip().startswith("{"):
+        if re.match(r"\s*(\[\s*)?\{", first):
             yield from _json_blocks(chain([first], pieces), label)
         elif first.strip():
             yield from _delimited_blocks(first, pieces, label, form)
@@ -162,7 +162,7 @@ def _json_blocks(pieces: Iterator[str], label: str) -> Iterator[Block]:
             frame = pl.read_ndjson(piece.encode(), infer_schema_length=None)
         if frame is None or len(frame) != count:
             frame, malformed = _json_rows(piece.split("\n")[:-1])
-        if not frame.width:
+        if not frame.width or (line == 1 and piece.lstrip().startswith("[")):
             raise InputError(f"{label}, line {line}: JSON is read as one flat object on each line.")
         yield Block(frame, label, range(line, line + count), is_text=True, malformed=malformed)
         line += count

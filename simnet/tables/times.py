@@ -21,6 +21,7 @@ DAY = 86_400
 SAMPLE = 101  # cells that vote on whether a column holds dates
 SURVEY = 10_000  # times that show what is typical
 LARGEST_SECONDS = 1e11  # three thousand years: a larger number counts something finer
+LARGEST_TICKS = 2.0**63
 EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
 SPREADSHEET_DAYS = (36_000, 60_000)  # 1998 to 2064, counted from 1900
 
@@ -57,12 +58,12 @@ class Times:
             return np.asarray(cells.dt.total_nanoseconds().to_numpy() / BILLION)
         floats = numbers.parse(block, [self.name], beside)[0]
         ticks = floats.to_numpy()
-        known = np.isfinite(ticks)
+        known = np.abs(ticks) < LARGEST_TICKS
         if self._clock is None and known.any():
             self._clock = self._numeric_clock(block, ticks, np.flatnonzero(known))
         if (clock := self._clock) is None:
             return np.full(len(ticks), np.nan)
-        seconds = clock.seconds(ticks)
+        seconds = clock.seconds(ticks if known.all() else np.where(known, ticks, np.nan))
         if clock.origin:  # a float holds too few digits of epoch nanoseconds
             text = cells.str.strip_chars() if cells.dtype == pl.String else cells
             exact = text.cast(pl.Int64, strict=False)

@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from nodes.errors import InputError
 from simnet.clock import SECONDS, Clock
 from simnet.result import Table
-from simnet.tables.atomic import FilePath, atomic_path
+from simnet.tables.atomic import FilePath, atomic_path, check_output
 from simnet.tables.names import FORMULA, guard
 
 JSON_LINES = (".jsonl", ".ndjson")
 UNWRITTEN = (".xlsx", ".xls", ".ods", ".json", ".zip")  # CSV under these names would not open
+PART = 1 << 16  # rows converted at a time, so that a long table is never held twice
 GZIP_LEVEL = 1  # digits barely shrink further, and the default is five times slower
 
 
@@ -35,23 +36,39 @@ def table_writer(path: FilePath, clock: Clock = SECONDS) -> Iterator[Callable[[T
 
     The path `-` is standard output. Times are written in the way that `clock` read them.
     """
-    name = Path(path).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in UNWRITTEN:
-        raise InputError(f"{path}: tables are written as .csv, .tsv, .jsonl or .parquet. Use one.")
+    suffix = _suffix(path)
     with ExitStack() as stack:
         file: IO[bytes] = sys.stdout.buffer if path == "-" else _create(path, stack)
-        if name.endswith(".gz"):
+        if str(path).lower().endswith(".gz"):
             packed = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(packed))
         if suffix == ".parquet":
-            write = stack.enter_context(_parquet_writer(file))
-            yield lambda table: write(_zoned(_frame(table), clock))
+            write, timed = stack.enter_context(_parquet_writer(file)), _zoned
         elif suffix in JSON_LINES:
-            yield lambda table: _stamped(_frame(table), clock).write_ndjson(file)
+            write, timed = (lambda frame: frame.write_ndjson(file)), _stamped
         else:
-            write = _csv_writer(file, "\t" if suffix == ".tsv" else ",")
-            yield lambda table: write(_stamped(_frame(table), clock))
+            write, timed = _csv_writer(file, "\t" if suffix == ".tsv" else ","), _stamped
+
+        def append(table: Table) -> None:
+            for start in range(0, max(1, *map(len, table.values())), PART):
+                part = {name: column[start : start + PART] for name, column in table.items()}
+                write(timed(_frame(part), clock))
+
+        yield append
+
+
+def check_table_output(path: FilePath, *inputs: object) -> None:
+    """Refuse at once what `table_writer` would refuse after the work, and any of the inputs."""
+    if path != "-":
+        _suffix(path)
+        check_output(path, *inputs)
+
+
+def _suffix(path: FilePath) -> str:
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    if suffix in UNWRITTEN:
+        raise InputError(f"{path}: tables are written as .csv, .tsv, .jsonl or .parquet. Use one.")
+    return suffix
 
 
 def _create(path: FilePath, stack: ExitStack) -> IO[bytes]:
@@ -103,7 +120,7 @@ def _stamped(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
         pattern += "Z"
     elif isinstance(clock.zone, int):
         hours, minutes = divmod(abs(clock.zone) // 60, 60)
-        time += pl.duration(seconds=clock.zone)
+        time = time.dt.offset_by(f"{clock.zone}s")
         pattern += f"{'-' if clock.zone < 0 else '+'}{hours:02}:{minutes:02}"
     elif clock.zone:
         frame, pattern = _zoned(frame, clock), pattern + "%:z"

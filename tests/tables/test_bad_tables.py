@@ -1,0 +1,162 @@
+"""What cannot be read is counted or refused, and never misread."""
+
+import gzip
+import io
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simnet import InputError
+from simnet.tables import Format, read_anchors, read_readings, read_track, read_truth
+
+
+def file(content):
+    return io.BytesIO(content if isinstance(content, bytes) else content.encode())
+
+
+def test_bad_rows_are_counted_and_the_first_few_named_by_line(caplog):
+    rows = ["Title", "time,sensor,value,note", '0,a,1,"two\nlines"', "", "1,a,x", "y,a,1", "2,,1"]
+    rows += ["3,a,1,5,6", "4,a,inf", "5,a", "Total,sum,", "6,a,2"]
+    record = read_readings(file("\n".join(rows)), sensors=["a"])
+    assert (record.readings.value.tolist(), record.invalid) == ([1, 2], 7)
+    assert caplog.messages == [
+        "readings: skipped 7 bad entries: line 6: value 'x' is not a number; line 7: time 'y' is "
+        "not a number of seconds or a date and time; line 8: sensor is empty; line 9: more cells "
+        "than the header's 4; line 10: value 'inf' is not a number; and 2 more."
+    ]
+
+
+def test_a_wide_table_counts_its_bad_cells(caplog):
+    record = read_readings(file("time,a,b\n0,1,#DIV/0!\nx,1,2\n2,,3\n3,4,5"))
+    assert (record.readings.value.tolist(), record.invalid) == ([1, 3, 4, 5], 3)
+    assert "line 2: b '#DIV/0!' is not a number; line 3: time 'x'" in caplog.text
+
+
+def test_a_broken_json_line_is_one_bad_row(caplog):
+    record = read_readings(file('{"time":0,"a":1}\n{"time":1,"a\n{"time":2,"a":"3"}\n'))
+    assert (record.readings.value.tolist(), record.invalid) == ([1, 3], 1)
+    assert "line 2: not a JSON object" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no usable reading"),
+        ("time,sensor,value\n", "no usable reading"),
+        ("time,sensor,value\n0,a,1,5\n1,a,2,5", "more cells than the header"),
+        ("0,a,1\n1,a,2", "no time column"),
+        ("time,sensor,level\n0,a,1", "--column value="),
+        ("time,sensor,range,rssi\n0,a,1,-60", "--column value="),
+        ("time,a,a\n0,1,2", "2 columns are named 'a'"),
+        ("time,probe,temp\n0,a,20.1\n1,b,20.2\n2,a,20.3\n3,b,20.4", "--column sensor=probe"),
+        ("time,node,t1,h\n0,1,2.1,5\n0,2,2.2,6\n1,1,2.3,7\n1,2,2.4,8", "--column sensor=node"),
+        ('time,sensor,value\n0,a,1\n1,"a,2\n2,a,3', "line 3: a quoted cell is not closed"),
+        ("time\tsensor\tvalue\n0\ta\t1,234", "line 2: value '1,234'.*--decimal"),
+        (gzip.compress(b"time,a\n" + b"0,1\n" * 999)[:-12], "damaged or cut short"),
+        (b"PAR1 and no more", "damaged or cut short"),
+        (b"PK\x03\x04", "workbook"),
+        ('[{"time": 0, "a": 1}]', "JSON"),
+    ],
+)
+def test_readings_that_are_refused(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_readings(file(content))
+
+
+def test_the_decimal_option_settles_a_doubtful_mark():
+    for mark, value in (("point", 1234), ("comma", 1.234)):
+        record = read_readings(file("time\ta\n0\t1,234"), Format(decimal=mark))
+        assert record.readings.value.tolist() == [value]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("time,sensor,value\n0,A0,1\n0,a1,1", "line 3: sensor 'a1' is not among.*mean 'A1'"),
+        ("time,A0,A1,A2\n0,1,1,1", "column 'A2' is not among the anchors"),
+        ("time,A0,north\n0,1,1", "column 'north' is not among the anchors"),
+        ("time,station,metres\n0,A0,1", "--column sensor="),
+    ],
+)
+def test_a_sensor_that_is_no_anchor(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_readings(file(content), sensors=["A0", "A1"])
+
+
+def test_extra_columns_and_ignored_sensors_are_left_out():
+    for content, ignore in (
+        ("time,A0,A1,battery\n0,1,2,99", ()),
+        ("time,A0,A1,A2\n0,1,2,99", ("A2",)),
+        ("time,sensor,value\n0,door,open\n0,A0,1\n0,B7,99\n0,A1,2", ("B*", "door")),
+    ):
+        record = read_readings(file(content), Format(ignore=ignore), sensors=["A0", "A1"])
+        assert (record.readings.value.tolist(), record.invalid) == ([1, 2], 0)
+        assert record.sensors == ("A0", "A1")
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("sensor,x,y\n", "no anchor"),
+        ("sensor,x\na,1", "no y column"),
+        ("sensor,x,y\na,1,", "line 2: y is empty"),
+        ("sensor,x,y,z\na,1,2,3\nb,4,5,", "line 3: z is empty"),
+        ("sensor,x,y,z\na,1,2,high\nb,4,5,low", "line 2: z 'high' is not a number"),
+        ("sensor,x,y\na,1,2\na,1,3", "line 3: sensor 'a' has two positions"),
+        ("sensor,lat,lon\na,59.9,10.7", "latitudes and longitudes"),
+        (
+            "sensor,x,y\na,59.9139,10.7522\nb,59.9141,10.7525",
+            "latitude and longitude.*--anchor-unit",
+        ),
+    ],
+)
+def test_anchors_that_are_refused(content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_anchors(file(content))
+
+
+@pytest.mark.parametrize(
+    "table", [3, [1, 2], {"time": [1, 2], "a": [1]}, {"time": [[1]], "a": [[1]]}, {}, {"time": []}]
+)
+def test_objects_that_are_no_table(table):
+    with pytest.raises(InputError):
+        read_readings(table)
+
+
+HEADERS = ["time,sensor,value", "time,a,b", "sensor,x,y,z", "time,x,y,target", "date,time,value"]
+CELLS = [
+    *("", " ", "0", "1.5", "1,5", "1.234", '"1,234"', "-", "nan", "inf", "1e308", "1e30", "a", '"'),
+    *("2024-03-01", "01/02/2024 10:00", "2024-03-01T10:00:00+99:99", "10:00", "31 Foo 2024"),
+    *("1711029906123", "99999999999999999999", "\0", "%", "{", "٣", "2024-03-01 1:00 pm"),
+]
+VALUES = st.sampled_from([*CELLS, None, 1, 2.5, True, [1], {"a": 1}, 10**30, 1711029906123])
+READERS = st.sampled_from([read_readings, read_anchors, read_truth, read_track])
+
+
+@settings(max_examples=300)
+@given(
+    READERS,
+    st.sampled_from(HEADERS),
+    st.lists(st.lists(VALUES, min_size=2, max_size=5), max_size=5),
+    st.sampled_from([",", ";", "json", "dict"]),
+)
+def test_no_table_crashes_a_reader(reader, header, rows, form):
+    names = header.split(",")
+    if form == "json":
+        source = file("\n".join(json.dumps(dict(zip(names, row, strict=False))) for row in rows))
+    elif form == "dict":
+        source = {name: [row[i % len(row)] for row in rows] for i, name in enumerate(names)}
+    else:
+        source = file("\n".join(form.join(map(str, row)) for row in [names, *rows]))
+    with suppress(InputError):
+        reader(source)
+
+
+@settings(max_examples=100)
+@given(READERS, st.sampled_from([b"", b"time,a\n", b"\xff\xfe", b"{", b"\x1f\x8b"]), st.binary())
+def test_no_bytes_crash_a_reader(reader, start, rest):
+    with suppress(InputError):
+        reader(file(start + rest))
