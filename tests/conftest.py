@@ -1,3 +1,5 @@
+import os
+import re
 from pathlib import Path
 
 import pytest
@@ -15,3 +17,13 @@ def recordings():
     if not RECORDINGS.is_dir():
         pytest.skip("the real recordings are not beside this checkout, in ../shared/data")
     return RECORDINGS
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """CI installs the programs that tests drive, so there a skip for want of one is a failure."""
+    report = yield
+    reason = report.longrepr[2] if report.skipped and isinstance(report.longrepr, tuple) else ""
+    if os.environ.get("CI") and re.search("mosquitto|chromium|ffmpeg", reason, re.IGNORECASE):
+        report.outcome, report.longrepr = "failed", reason
+    return report
