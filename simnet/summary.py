@@ -99,9 +99,9 @@ def _parts(summary: Mapping[str, Any]) -> Iterator["RenderableType"]:
         if report.get("status") != "ok" and report.get("reason")
     ]
     if remarks := remarks + summary.get("notes", []):
-        yield Text("\n" + "\n".join(map(_printable, remarks)))
+        yield Text("\n" + "\n".join(map(printable, remarks)))
     for name, array in summary.get("arrays", {}).items():
-        yield Text(f"\nArray {_printable(name)}", style="bold underline")
+        yield Text(f"\nArray {printable(name)}", style="bold underline")
         yield from _parts(array)
 
 
@@ -119,7 +119,7 @@ def _table(
     for key in keys:
         table.add_column(columns[key], justify="left" if key == "status" else "right")
     for name, row in islice(rows.items(), MOST_ROWS):
-        table.add_row(Text(_printable(name)), *(cell(key, row.get(key)) for key in keys))
+        table.add_row(Text(printable(name)), *(cell(key, row.get(key)) for key in keys))
     yield Text()
     yield table
     if len(rows) > MOST_ROWS:
@@ -138,6 +138,6 @@ def cell(key: str, value: Any) -> str:
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3g}"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from outside, and must not steer the terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

@@ -32,12 +32,16 @@ class Format(Struct, frozen=True, kw_only=True):
     """Of x, y and z, in the anchors and in the truth."""
 
     def __post_init__(self) -> None:
-        try:
-            ZoneInfo(self.timezone or "UTC")
-        except (KeyError, ValueError, OSError):
-            raise InputError(
-                f"{self.timezone!r} is not a time zone. Use a name such as Europe/Oslo, or UTC."
-            ) from None
+        time_zone(self.timezone or "UTC")
+
+
+def time_zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise InputError(
+            f"{name!r} is not a time zone. Use a name such as Europe/Oslo, or UTC."
+        ) from None
 
 
 PLAIN = Format()
