@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import cycle
+from zlib import crc32
 
 from nodes.models import find_model
 from nodes.settings import Settings
@@ -34,7 +35,11 @@ def sensor_colours(names: Iterable[str]) -> dict[str, str]:
 
 
 def target_colours(names: Iterable[str]) -> dict[str, str]:
-    return dict(zip(in_order(names), cycle(TARGET_PALETTE)))
+    """A colour of its own for each of a few. In a crowd, one that holds as others come and go."""
+    ordered, count = in_order(names), len(TARGET_PALETTE)
+    if len(ordered) <= count:
+        return dict(zip(ordered, TARGET_PALETTE, strict=False))
+    return {name: TARGET_PALETTE[crc32(name.encode()) % count] for name in ordered}
 
 
 def noise_unit(settings: Settings) -> str:

@@ -7,7 +7,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from simnet.palette import noise_unit, sensor_colours, target_colours
 from simnet.result import Wall
 from simnet.scoring import REGION_95, ellipses
 from simnet.tables.convert import STATUSES
+from simnet.zones import Zone
 
 TICK = 0.2  # seconds between states: smooth enough to follow a walk, and cheap for a phone
 MOST_TARGETS = 1000  # those heard last are shown; more would stall a phone's browser
@@ -52,6 +53,7 @@ class View:
         settings: Settings,
         anchors: Anchors | None = None,
         walls: Iterable[Wall] = (),
+        zones: Mapping[str, Zone] | None = None,
     ) -> None:
         self._name, self._summarise = name, summary
         self._unit = noise_unit(settings)
@@ -59,7 +61,8 @@ class View:
         self._anchors: dict[str, list[float]] = {}
         if anchors:
             self._anchors = dict(zip(anchors.names, anchors.positions[:, :2].tolist(), strict=True))
-        self._corners = [*self._anchors.values(), *(end for wall in self._walls for end in wall)]
+        self._zones = {name: zone.polygon for name, zone in (zones or {}).items()}
+        self._corners = [*self._anchors.values(), *chain(*self._walls, *self._zones.values())]
 
         # Written by the node's thread.
         self._waiting: deque[Estimates | list[str]] = deque(maxlen=MOST_WAITING)
@@ -138,7 +141,7 @@ class View:
         if not newest:
             return
         kept = list(newest.items())[-MOST_TARGETS:]
-        means = np.array([news.mean[row, :2] for _, (news, row) in kept])
+        means = np.array([news.mean[row] for _, (news, row) in kept])
         covariances = np.array([news.covariance[row, :2, :2] for _, (news, row) in kept])
         stds = np.sqrt(np.trace(covariances, axis1=1, axis2=2))
         shapes = ellipses(covariances) if self._anchors else np.zeros((len(kept), 3))
@@ -177,10 +180,10 @@ class View:
 
     def _floor(self) -> dict[str, Any]:
         """The map only grows, and only for fixes that are sound, so that it keeps still."""
-        sound = [target.mean for target in self._targets.values() if target.status == "ok"]
+        sound = [target.mean[:2] for target in self._targets.values() if target.status == "ok"]
         points = np.array(self._corners + sound)
         self._corners = [points.min(axis=0).tolist(), points.max(axis=0).tolist()]
-        return {"box": self._corners, "walls": self._walls}
+        return {"box": self._corners, "walls": self._walls, "zones": self._zones}
 
 
 def _signal(estimates: Estimates, target: str) -> Floats:

@@ -75,7 +75,7 @@ export function drawSeries({ name, colour, rows }, width, named) {
   const typical = rows.map(row => row[2]).sort((a, b) => a - b)[rows.length >> 1];
   const yRange = extent(rows.flatMap(([, value]) => [value - typical, value + typical]), 0.1);
   const { svg, plot, place } = axes(width, named ? 200 : 300, leftMargin(yRange),
-    [[-span / seconds, 0], yRange], [`time before the latest estimate (${unit})`, named ? shortened(name) : "value"]);
+    [[-span / seconds, 0.01 * span / seconds], yRange], [`time before the latest estimate (${unit})`, named ? shortened(name) : "value"]);
   add(plot, "polygon", { points: [...edge(1), ...edge(-1).reverse()].map(place), fill: colour, opacity: 0.18 });
   add(plot, "polyline", { points: edge(0).map(place), fill: "none", stroke: colour, "stroke-width": 1.6 });
   const [cx, cy] = place(edge(0).at(-1));
@@ -92,6 +92,12 @@ export class FloorMap {
     for (const wall of floor.walls) add(plot, "polyline", { class: "wall", points: wall.map(place) });
 
     const labels = [];
+    const zoneLabels = Object.entries(floor.zones).map(([name, corners]) => {
+      const points = corners.map(place);
+      add(plot, "polygon", { class: "zone", points });
+      const [x, y] = [0, 1].map(axis => points.reduce((sum, point) => sum + point[axis], 0) / points.length);
+      return [shortened(name), x, y + 8, 0, "zone-name"];
+    });
     const heaviest = Math.max(...sensors.map(sensor => sensor.weight)) || 1;
     const size = sensors.length > FEW_ANCHORS ? 0.5 : 1;
     for (const { name, position, weight, colour, status } of sensors) {
@@ -112,13 +118,13 @@ export class FloorMap {
       if (prominent) {
         this.trails.get(name).map(place).forEach((point, index, trail) => index && add(group, "polyline",
           { points: [trail[index - 1], point], "stroke-width": 2, opacity: index / trail.length }));
-        if (name !== "default") labels.push([shortened(name), cx, cy, 6, "label"]);
+        if (name !== "default") labels.push([shortened(name), cx, cy, 4 + Math.min(minor * scale, 20), "label"]);
       }
       add(group, "ellipse", { cx, cy, rx: major * scale, ry: minor * scale, "fill-opacity": prominent ? 0.15 : 0.06,
         "stroke-opacity": prominent ? 1 : 0.4, transform: `rotate(${-angle} ${cx} ${cy})` });
       add(group, "circle", { class: "target", cx, cy, r: prominent ? 3.5 : 2 });
     }
-    writeLabels(plot, labels, w);
+    writeLabels(plot, [...labels, ...zoneLabels], w);
     return svg;
   }
 

@@ -33,7 +33,7 @@ function age(seconds) {
 }
 
 function estimate({ mean, std }, unit) {
-  return `${mean.map(value => rounded(value, std)).join(", ")} ± ${rounded(std, std)} ${unit}`;
+  return `${mean.map(value => rounded(value, std)).join(", ")} ±\u00a0${rounded(std, std)}\u00a0${unit}`;
 }
 
 function fillNameAndStatus(row, { name, colour, status }, detail) {
@@ -54,6 +54,7 @@ class Section {
   }
 
   show(view) {
+    if (!view.targets.some(target => target.name === this.chosen)) this.chosen = null;
     write(this.part("h2"), view.name);
     this.showRates(view);
     this.showSensors(view);
@@ -68,7 +69,8 @@ class Section {
     const key = view.floor
       ? "▲ anchor, larger with more weight · ● estimate, in its 95% ellipse"
       : "The fused value, in its 95% band";
-    write(this.part(".key"), view.targets.length ? key : "Waiting for the first estimate…");
+    const hint = view.floor && view.targets.length > 1 ? " · pick a target in the list to find it" : "";
+    write(this.part(".key"), view.targets.length ? key + hint : "Waiting for the first estimate…");
   }
 
   showRates({ rates, counts }) {
