@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -27,3 +28,23 @@ def pytest_runtest_makereport():
     if os.environ.get("CI") and re.search("mosquitto|chromium|ffmpeg", reason, re.IGNORECASE):
         report.outcome, report.longrepr = "failed", reason
     return report
+
+
+@pytest.fixture(scope="module")  # no longer, as it keeps an event loop running
+def chromium():
+    if not (program := shutil.which("chromium")):
+        pytest.skip("Chromium is not on PATH: install it, as with apt-get install chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def tab(chromium):
+    """A tab of a real, headless browser. An error in a page's script fails the test."""
+    page, errors = chromium.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors

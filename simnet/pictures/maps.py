@@ -9,6 +9,7 @@ from matplotlib.collections import EllipseCollection, LineCollection, PathCollec
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, MultipleLocator
 from PIL import Image, ImageOps
 
 from nodes.errors import InputError
@@ -23,6 +24,7 @@ FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named
 MOST_POINTS = 6000  # of all tracks together: finer than a map can show
 STRAYS = 0.005  # the share of estimates on each side that may lie off the map
 MARGIN = 32  # points around the outermost anchors, for their names
+TICK_SPACING = 40  # points at least, and twice that for the long numbers of a national grid
 PLAN_PIXELS = 1600  # a floor plan is shrunk to about the size at which it is shown
 REGION_ALPHA = 0.15
 WALL: dict[str, Any] = {"color": MUTED, "linewidth": 3.5, "zorder": 2}
@@ -108,8 +110,10 @@ def frame_floor(scene: Scene, ax: Axes, plan: FloorPlan | None = None) -> None:
     metres_a_point = ((high - low) / np.maximum(size - 2 * MARGIN, size / 2)).max() or 0.01
     x, y = (low + high + np.outer([-1, 1], size * metres_a_point)).T / 2
     ax.set(xlim=x, ylim=y, xlabel="x (m)", ylabel="y (m)")
-    ax.locator_params(steps=[1, 2, 5, 10])
-    ax.locator_params(axis="x", nbins=4 if abs(x).max() > 1e4 else 8)
+    spacing = TICK_SPACING * (2 if abs(x).max() > 1e4 else 1) * metres_a_point
+    step = np.diff(MaxNLocator(1, steps=[1, 2, 5, 10], min_n_ticks=1).tick_values(0, spacing))[0]
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_locator(MultipleLocator(step))
 
 
 def draw_floor(scene: Scene, ax: Axes, plan: FloorPlan | None = None) -> None:

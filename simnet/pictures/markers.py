@@ -95,7 +95,7 @@ class TargetMarkers:
     def _artists(self, ax: Axes, trail_width: float) -> Callable[[Pose, Floats], list[Artist]]:
         colours = [track.colour for track in self._scene.tracks]
         rgba, small = to_rgba_array(colours), self._scene.crowded
-        trails = LineCollection([], linewidths=trail_width, capstyle="butt")
+        trails = LineCollection([], linewidths=trail_width, snap=False)
         ax.add_collection(trails, autolim=False)
         regions = maps.add_ellipses(ax, colours)
         (partials,) = ax.plot([], [], "D", color=MUTED, **PARTIAL)

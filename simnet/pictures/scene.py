@@ -175,6 +175,8 @@ def evenly(count: int, most: int) -> Rows:
 
 
 def _path(table: Table, time: Floats, rows: Rows) -> tuple[Path, Rows]:
-    rows = rows[np.argsort(time[rows], kind="stable")]
-    points = np.column_stack([table[column][rows] for column in scored_columns(table)])
+    if (np.diff(time[rows]) < 0).any():
+        rows = rows[np.argsort(time[rows], kind="stable")]
+    # Column by column, since `np.interp` would otherwise copy all of them for every frame.
+    points = np.array([table[column][rows] for column in scored_columns(table)], np.float64).T
     return Path(time[rows], points), rows

@@ -21,6 +21,7 @@ SIZE = (11.2, 6.3)  # inches, 16:9. At this size the text can be read from the b
 CLOSE_UP = 0.05  # a 95% region narrower than this share of the map gets a close-up
 VEIL = 0.8  # how far what is still to come is faded
 
+LAYOUT = ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.07)
 LEGEND_LETTERS = 150  # that fit across the figure
 LEGEND_COLUMNS = 9  # when they do not
 
@@ -40,6 +41,7 @@ class Stage:
             self._set_map(title, TargetMarkers(scene, trail), plan)
         else:
             self._set_series(title)
+        figure.set_layout_engine("none")  # nothing may shift between frames
         for artist in self.show(scene.start):
             artist.set_animated(True)
 
@@ -56,7 +58,8 @@ class Stage:
         entries = draw_series(scene, main)
         self._movers.append(self._cursor(main))
         self._add_panels([grid[1, column] for column in range(count)])
-        self._finish(main, title, entries)
+        self._caption(main, title, entries)
+        LAYOUT.execute(self._figure)
 
     def _set_map(self, title: str, markers: TargetMarkers, plan: FloorPlan | None) -> None:
         """The map on the left, and the panels above each other on the right."""
@@ -79,9 +82,10 @@ class Stage:
         entries = markers.entries()
         if maps.anchor_names(scene):
             entries.append(maps.anchor_entry(weighted=has_residuals(scene)))
-        maps.frame_floor(scene, main, plan)
-        self._finish(main, title, entries + maps.wall_entries(scene))
-        # Only now is the map's size known, which its limits and its labels depend on.
+        self._caption(main, title, entries + maps.wall_entries(scene))
+        for _ in range(2):  # the map's limits depend on its size, and its size on its ticks
+            maps.frame_floor(scene, main, plan)
+            LAYOUT.execute(figure)
         maps.draw_floor(scene, main, plan)
         if not scene.crowded:
             maps.draw_truth(main, scene.tracks, width=1)
@@ -98,8 +102,8 @@ class Stage:
         for panel, place in zip(self._panels, places, strict=True):
             self._movers.append(self._cursor(panel(self._scene, self._figure.add_subplot(place))))
 
-    def _finish(self, main: Axes, title: str, entries: list[Entry]) -> None:
-        """Add the title, the clock and the legend, and settle the layout for good."""
+    def _caption(self, main: Axes, title: str, entries: list[Entry]) -> None:
+        """Add the title, the clock and the legend."""
         main.set_title(literal(title, 48))
         self._movers.append(self._clock(main))
         if self._scene.result.faults and has_residuals(self._scene):
@@ -116,8 +120,6 @@ class Stage:
             handlelength=1.6,
             handletextpad=0.4,
         )
-        ConstrainedLayoutEngine(w_pad=0.1, h_pad=0.07).execute(self._figure)
-        self._figure.set_layout_engine("none")
 
     def _anchors(self, ax: Axes) -> Mover:
         """Each is as large as its weight, and ringed while it has a fault."""

@@ -12,6 +12,7 @@ from typing import Any
 
 import matplotlib
 from cycler import cycler
+from matplotlib.font_manager import get_font_names
 
 from simnet.palette import FAINT, INK, MUTED, PALETTE
 
@@ -19,6 +20,9 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "h", "p")
 """One for each colour of the palette, for figures that may be printed in grey."""
 
 LONGEST_LABEL = 22  # characters; a longer name would squeeze the plot that it labels
+
+# Matplotlib's own font has no Chinese, Japanese or Korean, but a system may have one of these.
+_CJK_FONTS = {"Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic"}
 
 _SETTINGS: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -34,7 +38,7 @@ _SETTINGS: dict[Any, Any] = {
     "axes.titlesize": "medium",
     "axes.titleweight": "bold",
     "figure.constrained_layout.use": True,
-    "font.family": ["DejaVu Sans", "sans-serif"],
+    "font.family": ["DejaVu Sans", *sorted(_CJK_FONTS & set(get_font_names())), "sans-serif"],
     "font.size": 10,
     "grid.color": FAINT,
     "legend.fontsize": "small",
