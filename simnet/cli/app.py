@@ -1,5 +1,6 @@
 """The `simnet` command: its subcommands, its log and its exit status."""
 
+import io
 import logging
 import os
 import sys
@@ -53,6 +54,8 @@ class _StandardError(logging.Handler):
 
 def main() -> None:
     """Run the command line. A failure is one message, unless SIMNET_DEBUG asks for a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail an ASCII terminal
     for package in ("simnet", "nodes"):
         logger = logging.getLogger(package)
         logger.setLevel(logging.INFO)

@@ -13,7 +13,7 @@ from simnet.tables.block import Block
 from simnet.tables.format import Format
 from simnet.tables.sources import Sheet
 
-YEARS = (1680, 2260)  # what nanoseconds since 1970 can hold
+YEARS = (1900, 2190)  # a span that 64 bits of nanoseconds can hold
 MOST_LAYOUTS = 50  # of dates in one block. More is junk, and would take long to try.
 
 _MONTH = "[A-Za-z]{3,9}"

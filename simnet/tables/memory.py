@@ -69,7 +69,7 @@ def series(name: str, column: Any) -> pl.Series:
         return instants.dt.convert_time_zone(getattr(zone, "key", "UTC"))
     if np.ma.isMaskedArray(column):
         return series(name, column.data).scatter(np.flatnonzero(column.mask), None)
-    array = np.asarray(column)
+    array = np.asarray(getattr(column, "array", column))  # pandas would copy its own text
     if array.ndim != 1:
         raise ValueError(f"{name} has {array.ndim} dimensions")
     if array.dtype.kind in "US":
@@ -86,11 +86,11 @@ def _fixed_width_text(name: str, array: NDArray[Any]) -> pl.Series:
     letter = np.uint32 if array.dtype.kind == "U" else np.uint8
     letters: NDArray[Any] = np.ascontiguousarray(array)[:, None].view(letter)
     weights: Any = np.random.default_rng(0).integers(2**64, size=letters.shape[1], dtype=np.uint64)
-    hashes = pl.Series(np.einsum("ij,j->i", letters, weights))
-    first = hashes.arg_unique()
-    codes = hashes.replace_strict(hashes[first], pl.int_range(len(first), eager=True))
-    texts = pl.Series(name, array[first.to_numpy()].tolist()).cast(pl.String)
-    return texts.gather(codes) if len(array) else texts
+    hashes = np.einsum("ij,j->i", letters, weights)
+    first = pl.Series(hashes).arg_unique().to_numpy()
+    first = first[np.argsort(hashes[first])]
+    texts = pl.Series(array[first].tolist()).cast(pl.String)
+    return texts.cast(pl.Enum(texts)).gather(np.searchsorted(hashes[first], hashes)).alias(name)
 
 
 def _objects(name: str, array: NDArray[Any]) -> pl.Series:

@@ -88,7 +88,7 @@ def as_numeric_or_text(column: pl.Series) -> pl.Series:
 
 def unreadable(cells: pl.Series, numbers: pl.Series) -> Mask:
     """Where a cell holds something, but neither a finite number nor a word for "no reading"."""
-    bad = numbers.is_infinite().fill_null(False).to_numpy(writable=True)
+    bad = np.isinf(numbers.to_numpy())
     if numbers.null_count() > cells.null_count():
         rows = numbers.is_null().arg_true()
         words = as_numeric_or_text(cells[rows]).str.strip_chars().str.to_lowercase()

@@ -142,11 +142,12 @@ class _Reader:
 
     def _wide(self, block: Block, times: Times, target: Codes, names: list[str]) -> Columns:
         names = [name for name in names if self._may_be_sensor(block, name)]
+        parsed = self._numbers.parse(block, names, [times.name])
         time = times.parse(block, self._numbers, names)
         if not len(self._sensors.names):
             self._refuse_long(block, time, target, names)
         values, faults = {}, {}
-        for numbers in self._numbers.parse(block, names, [times.name]):
+        for numbers in parsed:
             name = numbers.name
             bad = unreadable(block.frame[name], numbers)
             vouched = self._known is not None or clean_name(name) in self._sensors.names

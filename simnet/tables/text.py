@@ -101,7 +101,7 @@ def _find_header(lines: list[str], form: Format) -> tuple[int, str, list[str]]:
 
     def merit(candidate: tuple[int, str, list[str]]) -> tuple[int, int]:
         cells = [cell for cell in candidate[2] if cell.strip()]
-        roles = roles_among(cells[:MOST_COLUMNS], form)
+        roles = roles_among((cell for cell in cells[:MOST_COLUMNS] if not cell[0].isdigit()), form)
         is_note = len(cells) < 2 or (len(cells) == 2 and _STAMP.search(cells[1]))  # Date,1.3.2024
         names_rows = bool(roles & {"time", "x", "y"}) and not is_note
         return len(roles) + 1 if names_rows else 0, len(cells)
@@ -156,16 +156,25 @@ def _split(
 def _json_blocks(pieces: Iterator[str], label: str) -> Iterator[Block]:
     line = 1
     for piece in pieces:
-        count, frame = piece.count("\n"), None
+        count, frame = piece.count("\n"), _json_frame(piece.encode())
         malformed: dict[int, str] = {}
-        with suppress(pl.exceptions.PolarsError):
-            frame = pl.read_ndjson(piece.encode(), infer_schema_length=None)
         if frame is None or len(frame) != count:
             frame, malformed = _json_rows(piece.split("\n")[:-1])
         if not frame.width or (line == 1 and piece.lstrip().startswith("[")):
             raise InputError(f"{label}, line {line}: JSON is read as one flat object on each line.")
         yield Block(frame, label, range(line, line + count), is_text=True, malformed=malformed)
         line += count
+
+
+def _json_frame(lines: bytes) -> pl.DataFrame | None:
+    """Types from the first rows are several times faster, and right if no key was passed over."""
+    with suppress(pl.exceptions.PolarsError):
+        frame = pl.read_ndjson(lines)
+        if sum(frame.count().row(0)) == lines.count(b'":') > 0 and b'" :' not in lines:
+            return frame
+    with suppress(pl.exceptions.PolarsError):
+        return pl.read_ndjson(lines, infer_schema_length=None)
+    return None
 
 
 def _json_rows(lines: list[str]) -> tuple[pl.DataFrame, dict[int, str]]:

@@ -64,7 +64,7 @@ class Times:
         if (clock := self._clock) is None:
             return np.full(len(ticks), np.nan)
         seconds = clock.seconds(ticks if known.all() else np.where(known, ticks, np.nan))
-        if clock.origin:  # a float holds too few digits of epoch nanoseconds
+        if clock.tick == 1:  # a float holds too few digits of epoch nanoseconds
             text = cells.str.strip_chars() if cells.dtype == pl.String else cells
             exact = text.cast(pl.Int64, strict=False)
             rows = (exact == floats).fill_null(False).to_numpy()
@@ -91,12 +91,10 @@ class Times:
         if not len(known):
             return np.full(len(instants), np.nan)
         clock = self._clock or Clock(_midnight(_typical(known) / BILLION), dates=True, digits=0)
-        while (known % 10 ** (9 - clock.digits)).any():
+        while (known // (step := 10 ** (9 - clock.digits)) * step != known).any():
             clock = replace(clock, digits=clock.digits + 3)
         self._clock = clock
-        whole, part = np.divmod(instants.fill_null(0).to_numpy(), BILLION)
-        seconds = ((whole - clock.origin) * float(BILLION) + part) / BILLION
-        return np.where(instants.is_null().to_numpy(), np.nan, seconds)
+        return np.asarray((instants - clock.origin * BILLION).to_numpy() / BILLION)
 
     def _numeric_clock(self, block: Block, ticks: Floats, rows: NDArray[np.intp]) -> Clock:
         typical = _typical(ticks[rows])
@@ -132,10 +130,9 @@ def _looks_like_days(times: Floats) -> bool:
     steps = np.diff(np.unique(times))
     if not len(steps) or not SPREADSHEET_DAYS[0] < _typical(times) < SPREADSHEET_DAYS[1]:
         return False
-    step, seconds = _typical(steps), times * DAY
-    on_seconds = np.abs(seconds - np.rint(seconds)) < 0.01
-    on_milliseconds = np.abs(times * 1000 - np.rint(times * 1000)) < 1e-4
-    return bool(step < 2 / DAY or (step < 0.05 and (on_seconds & ~on_milliseconds).mean() > 0.5))
+    on_seconds = np.abs(times * DAY - np.rint(times * DAY)) < 0.01
+    decimals = (times != times.round(3)) & (times == times.round(10))  # a spreadsheet's 15 digits
+    return bool(_typical(steps) < 2 / DAY or (on_seconds & decimals).mean() > 0.5)
 
 
 def _typical(values: NDArray[Any]) -> float:

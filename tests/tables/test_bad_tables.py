@@ -41,6 +41,12 @@ def test_a_broken_json_line_is_one_bad_row(caplog):
     assert "line 2: not a JSON object" in caplog.text
 
 
+@pytest.mark.parametrize("last", ['"a":2.5', '"a":"2.5"', '"b":2.5'])
+def test_a_key_or_a_type_may_first_appear_late_in_json_lines(last):
+    record = read_readings(file('{"time":0,"a":1}\n' * 500 + '{"time":0.5,' + last + "}"))
+    assert (record.readings.time[-1], record.readings.value[-1]) == (0.5, 2.5)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [

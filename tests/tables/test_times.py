@@ -131,7 +131,13 @@ def test_doubtful_times_name_their_option(times, option):
         record_of(*times)
 
 
+def test_thousands_points_in_times_beside_decimal_commas():
+    assert epoch_seconds(read_readings(io.StringIO("time;a\n995;1,5\n1.000;2,5"))) == [995, 1000]
+
+
 def test_seconds_since_midnight_and_stated_units():
+    frames = (45372 + np.arange(90) / 30).tolist()
+    assert epoch_seconds(record_of(*frames)) == frames
     assert epoch_seconds(record_of(45372.5, 45372.51, 45372.52)) == [45372.5, 45372.51, 45372.52]
     assert epoch_seconds(record_of(1500, time_unit="ms")) == [1.5]
     assert epoch_seconds(read_readings({"time_ms": [1500], "a": [1]})) == [1.5]
