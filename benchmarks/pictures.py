@@ -42,6 +42,8 @@ def made_up(rows: int, sensors: int = 6, targets: int = 1) -> Result:
     truth = {"time": seconds, "target": target, "x": place.real, "y": place.imag}
     table = truth | {axis: truth[axis] + random.normal(0, 0.1, rows) for axis in "xy"}
     table |= {"std_x": np.full(rows, 0.1), "std_y": np.full(rows, 0.1), "cov_xy": np.zeros(rows)}
+    table |= {key: random.normal(1, 0.1, rows) for key in ("z", "std_z", "vx", "vy")}
+    table["status"] = np.full(rows, "ok", object)
     names = tuple(f"A{number}" for number in range(sensors))
     sensor = (row % sensors).astype(np.int32)
     reports = dict.fromkeys(names, SensorReport(0.1, 1 / sensors, 0.0, 1.0, "ok", ""))

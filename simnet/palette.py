@@ -5,9 +5,6 @@ from collections.abc import Iterable
 from itertools import cycle
 from zlib import crc32
 
-from nodes.models import find_model
-from nodes.settings import Settings
-
 PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#661100", "#ddcc77", "#332288", "#666633", "#225555", "#92dadd"),
@@ -42,9 +39,8 @@ def target_colours(names: Iterable[str]) -> dict[str, str]:
     return {name: TARGET_PALETTE[crc32(name.encode()) % count] for name in ordered}
 
 
-def noise_unit(settings: Settings) -> str:
+def noise_unit(unit: str) -> str:
     """The unit of a difference between readings."""
-    unit = find_model(settings.model).unit
     return "dB" if unit == "dBm" else unit
 
 

@@ -6,14 +6,16 @@ Errors are horizontal for a track, and in the signal's unit for a fused series.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from nodes.messages import DEFAULT_TARGET, Floats
-from nodes.models import SensorModel
 from simnet.result import Table
+
+if TYPE_CHECKING:
+    from nodes.models import SensorModel
 
 # The squared Mahalanobis radius of the 95% region: χ² quantiles, by number of dimensions.
 REGION_95 = {1: 3.841458820694124, 2: -2 * math.log(0.05)}
@@ -133,7 +135,7 @@ def score(table: Table, truth: Table) -> dict[str, dict[str, float]]:
 
 
 def fisher_information(
-    model: SensorModel, anchors: Floats, points: Floats, precision: ArrayLike
+    model: "SensorModel", anchors: Floats, points: Floats, precision: ArrayLike
 ) -> Floats:
     """Σ precision · ∇h ∇hᵀ at each point: …×d×d, for anchors M×d and points …×d.
 

@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 
 from nodes.errors import InputError
 from nodes.messages import Floats
-from nodes.models import find_model
 from simnet.palette import INK
 from simnet.pictures import maps
 from simnet.pictures.plotting import legend_below, plot
@@ -115,7 +114,7 @@ class _Site:
     def __init__(self, scene: Scene) -> None:
         result = self._result = scene.result
         assert result.anchors is not None
-        self._model = find_model(result.settings.model)
+        self._model = scene.model
         self._positions = result.anchors.positions
         reports = [scene.reports.get(name, {}) for name in result.anchors.names]
         learned = np.array([(r.get("noise_std"), r.get("gain", 1)) for r in reports], np.float64)

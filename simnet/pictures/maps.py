@@ -16,7 +16,7 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED, TRUTH
 from simnet.pictures.plotting import Label, legend_below, place_labels, plot, size_in_points
-from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
+from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly, regions
 from simnet.pictures.style import literal
 from simnet.tables.atomic import FilePath
 
@@ -79,7 +79,7 @@ def plot_track(
     move_ellipses(
         add_ellipses(ax, [track.colour for track in tracks]),
         np.array([track.points[-1] for track in tracks]),
-        np.vstack([track.ellipses(np.array([-1])) for track in tracks]),
+        regions(scene.result.table, np.array([track.rows[-1] for track in tracks])),
     )
     entries.append((region_handle(), "last 95% region"))
     legend_below(ax, entries + draw_final_anchors(scene, ax))
@@ -92,7 +92,7 @@ def floor_box(scene: Scene) -> Floats:
     result = scene.result
     points = [np.array([wall.start, wall.end]) for wall in result.walls] + [anchor_points(scene)]
     for track in scene.tracks:
-        rows = evenly(len(track.time), MOST_POINTS)
+        rows = evenly(len(track.time), MOST_POINTS // len(scene.tracks))
         points.append(np.nanquantile(track.points[rows], [STRAYS, 1 - STRAYS], axis=0))
         if track.truth:
             points.append(track.truth.at(track.time[rows]))
@@ -224,7 +224,7 @@ def targets_shown(scene: Scene) -> str:
 
 
 def add_ellipses(ax: Axes, colours: list[str]) -> EllipseCollection:
-    regions = EllipseCollection(
+    ellipses = EllipseCollection(
         [0],
         [0],
         [0],
@@ -236,10 +236,10 @@ def add_ellipses(ax: Axes, colours: list[str]) -> EllipseCollection:
         linewidths=0.8,
         zorder=3,
     )
-    ax.add_collection(regions, autolim=False)
-    return regions
+    ax.add_collection(ellipses, autolim=False)
+    return ellipses
 
 
-def move_ellipses(regions: EllipseCollection, centres: Floats, shapes: Floats) -> None:
-    regions.set_offsets(centres)
-    regions.set(widths=2 * shapes[:, 0], heights=2 * shapes[:, 1], angles=shapes[:, 2])
+def move_ellipses(ellipses: EllipseCollection, centres: Floats, shapes: Floats) -> None:
+    ellipses.set_offsets(centres)
+    ellipses.set(widths=2 * shapes[:, 0], heights=2 * shapes[:, 1], angles=shapes[:, 2])

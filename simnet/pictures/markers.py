@@ -13,13 +13,13 @@ from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED
 from simnet.pictures import maps
 from simnet.pictures.plotting import Label, write_label
-from simnet.pictures.scene import FEW_TARGETS, Scene, evenly
+from simnet.pictures.scene import FEW_TARGETS, Scene, evenly, regions
 from simnet.pictures.style import literal
 
 Mover = Callable[[float], list[Artist]]
 """Puts some artists where they are at a time, and gives them in drawing order."""
 
-TRAIL_ROWS = 800  # the farthest back that a trail reaches, or a day's track would be a scribble
+TRAIL_STRIDE = 8  # rows from one point of a trail to the next at most, or it would cut corners
 TRAIL_POINTS = 800  # of all trails together, and an eighth of it for any one
 MOST_PARTIALS = 300  # at one time
 PARTIAL: dict[str, Any] = {"mfc": "none", "ms": 4.5, "mew": 0.8}
@@ -46,7 +46,10 @@ class TargetMarkers:
         self._nodes = min(len(set(nodes)), MOST_PARTIALS // len(scene.tracks))
         first = scene.tracks[0]
         rows = evenly(len(first.time), 1000)
-        sizes = np.nan_to_num(abs(first.errors(rows)).max(axis=1)) + first.ellipses(rows)[:, 0]
+        sizes = (
+            np.nan_to_num(abs(first.errors(rows)).max(axis=1))
+            + regions(first.table, first.rows[rows])[:, 0]
+        )
         self.reach = float(f"{2.6 * np.quantile(sizes, 0.8):.1g}") / 2 or np.inf
         """How far a close-up must see to hold the ellipse and the truth, nearly always."""
 
@@ -97,7 +100,7 @@ class TargetMarkers:
         rgba, small = to_rgba_array(colours), self._scene.crowded
         trails = LineCollection([], linewidths=trail_width, snap=False)
         ax.add_collection(trails, autolim=False)
-        regions = maps.add_ellipses(ax, colours)
+        ellipses = maps.add_ellipses(ax, colours)
         (partials,) = ax.plot([], [], "D", color=MUTED, **PARTIAL)
         truths = ax.scatter([], [], 16 if small else 130, marker="+", lw=0.7 if small else 1.3)
         truths.set_color(colours if len(colours) > 1 else ALERT)
@@ -110,28 +113,31 @@ class TargetMarkers:
             fading = np.repeat(rgba, counts, axis=0)
             fading[:, 3] = np.concatenate([np.arange(1, n + 1) / (n + 1) for n in counts])
             trails.set(segments=np.concatenate(segments) - centre, color=fading)
-            maps.move_ellipses(regions, pose.estimates - centre, pose.ellipses)
+            maps.move_ellipses(ellipses, pose.estimates - centre, pose.ellipses)
             partials.set_data(*(pose.partials - centre).T)
             truths.set_offsets(pose.truths - centre)
             dots.set_offsets(pose.estimates - centre)
-            return [trails, regions, partials, truths, dots]
+            return [trails, ellipses, partials, truths, dots]
 
         return draw
 
     def _pose(self, time: float) -> Pose:
         tracks = self._scene.tracks
         estimates, truths = np.full((2, len(tracks), 2), np.nan)
-        shapes, trails, partials = np.zeros((len(tracks), 3)), [], [np.empty((0, 2))]
+        rows, trails, partials = np.zeros(len(tracks), np.intp), [], [np.empty((0, 2))]
         for index, track in enumerate(tracks):
             if track.truth:
                 truths[index] = track.truth.at(np.array(time))
             last = track.latest(time)
-            first = max(track.latest(time - self._trail), last - TRAIL_ROWS, 0)
+            first = max(
+                track.latest(time - self._trail), last - TRAIL_STRIDE * self._trail_points, 0
+            )
             trails.append(track.points[first + evenly(last + 1 - first, self._trail_points)])
             if last < 0 or (last == len(track.time) - 1 and time > track.time[-1] + self._trail):
                 continue  # not yet heard, or gone for good
-            estimates[index], shapes[index] = track.points[last], track.ellipses(np.array([last]))
+            estimates[index], rows[index] = track.points[last], track.rows[last]
             if own := self._partials.get(track.name):
                 end = own.latest(time) + 1
                 partials.append(own.points[max(end - self._nodes, 0) : end])
+        shapes = regions(self._scene.result.table, rows)
         return Pose(estimates, shapes, truths, np.vstack(partials), trails)

@@ -108,6 +108,7 @@ def _patches(movie: Movie, whole_every: int = 0) -> Iterator[tuple[tuple[int, in
     """What each frame changes: a top left corner, and an image in the movie's one palette."""
     palette = _palette(movie.samples)
     nearest = KDTree(palette)
+    known = np.full(1 << 24, CLEAR, np.uint8)  # each colour's index, found when it first appears
     before = np.zeros_like(movie.samples[0])  # unlike any opaque pixel
     for index, frame in enumerate(movie.frames):
         if whole_every and index % whole_every == 0:
@@ -116,12 +117,11 @@ def _patches(movie: Movie, whole_every: int = 0) -> Iterator[tuple[tuple[int, in
         changed[0, 0] |= not changed.any()  # a patch cannot be empty
         rows, columns = (np.flatnonzero(changed.any(axis)) for axis in (1, 0))
         box = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-        fresh = frame[changed]
-        colours = np.unique(fresh)
+        colours = frame[changed] & 0xFFFFFF
+        new = np.unique(colours[known[colours] == CLEAR])
+        known[new] = nearest.query(_rgb(new))[1]
         indices = np.full(changed[box].shape, CLEAR, np.uint8)
-        indices[changed[box]] = np.take(
-            nearest.query(_rgb(colours))[1], colours.searchsorted(fresh)
-        )
+        indices[changed[box]] = known[colours]
         patch = Image.fromarray(indices)
         patch.putpalette(palette.tobytes().ljust(256 * 3, b"\xff"))
         yield (int(columns[0]), int(rows[0])), patch
@@ -130,7 +130,7 @@ def _patches(movie: Movie, whole_every: int = 0) -> Iterator[tuple[tuple[int, in
 
 def _palette(samples: Sequence[Pixels]) -> NDArray[np.uint8]:
     """Up to 255 colours: the commonest, then a median cut that gives rare ones an equal say."""
-    colours, counts = np.unique(np.stack(samples), return_counts=True)
+    colours, counts = np.unique(samples, return_counts=True)
     cut = Image.fromarray(_rgb(colours)[None]).quantize(CLEAR - EXACT_COLOURS).getpalette()
     commonest = _rgb(colours[np.argsort(-counts)[:EXACT_COLOURS]])
     return np.vstack([commonest, np.array(cut, np.uint8).reshape(-1, 3)])[:CLEAR]

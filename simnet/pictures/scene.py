@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,6 +14,9 @@ from simnet.palette import noise_unit, sensor_colours, target_colours
 from simnet.result import Result, Table
 from simnet.scoring import REGION_95, ellipses, rows_by_target, scored_columns
 
+if TYPE_CHECKING:
+    from nodes.models import SensorModel
+
 Rows = NDArray[np.intp]
 
 MOST_TARGETS = 200  # those with the most rows are drawn; more would only be a blur
@@ -21,6 +24,7 @@ FEW_TARGETS = 6  # up to here each has a colour, a name and a curve of its own
 MOST_STRIPS = 14  # sensors whose names fit beside a panel of the usual height
 TIME_UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 FEWEST_UNITS = 5  # an axis takes the largest unit of which it spans this many
+_SPREAD = "std_x", "std_y", "cov_xy"
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Track(Path):
     table: Table
     rows: Rows
     truth: Path | None
+    bound: Path | None
 
     def column(self, name: str, rows: Rows) -> Floats:
         """NaN if the table lacks it, as a track from other software may."""
@@ -67,10 +72,9 @@ class Track(Path):
         reach = np.sqrt(REGION_95[1]) * self.std(rows)
         return self.points[rows, 0] - reach, self.points[rows, 0] + reach
 
-    def ellipses(self, rows: Rows) -> Floats:
-        xx, yy = self.column("std_x", rows) ** 2, self.column("std_y", rows) ** 2
-        xy = np.nan_to_num(self.column("cov_xy", rows))
-        return ellipses(np.stack([xx, xy, xy, yy], axis=-1).reshape(-1, 2, 2))
+    def bounds(self, rows: Rows) -> Floats:
+        """The Cramér–Rao bound as an RMS, where a simulation knows it."""
+        return self.bound.at(self.time[rows])[:, 0] if self.bound else np.full(len(rows), np.nan)
 
     def errors(self, rows: Rows) -> Floats:
         """Estimate minus truth, and NaN where there is no truth."""
@@ -141,8 +145,14 @@ class Scene:
         return None if status == "ok" else status
 
     @cached_property
+    def model(self) -> "SensorModel":
+        from nodes.models import find_model  # an animation needs none, and is spared Numba
+
+        return find_model(self.result.settings.model)
+
+    @property
     def noise_unit(self) -> str:
-        return noise_unit(self.result.settings) if self.spatial else ""
+        return noise_unit(self.model.unit) if self.spatial else ""
 
     @cached_property
     def featured(self) -> list[str]:
@@ -165,8 +175,14 @@ class Scene:
         for name, colour in target_colours(groups).items():
             path, rows = _path(table, time, groups[name])
             true = truths.get(DEFAULT_TARGET if shared else name)
-            tracks.append(Track(path.time, path.points, name, colour, table, rows, true))
+            tracks.append(Track(path.time, path.points, name, colour, table, rows, true, None))
         return tracks
+
+
+def regions(table: Table, rows: Rows) -> Floats:
+    """The 95% ellipses of some rows, as `scoring.ellipses` gives them."""
+    x, y, xy = (table[key][rows] if key in table else 0.0 * rows for key in _SPREAD)
+    return ellipses(np.stack([x * x, xy, xy, y * y], axis=-1).reshape(-1, 2, 2))
 
 
 def evenly(count: int, most: int) -> Rows:

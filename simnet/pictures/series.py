@@ -9,10 +9,10 @@ from scipy.special import chdtr
 
 from nodes.errors import InputError
 from nodes.messages import Floats
-from simnet.palette import ALERT, INK, MUTED, TRUTH
+from simnet.palette import ALERT, INK, MUTED, PALETTE, TRUTH
 from simnet.pictures.maps import Entry, region_handle, symbol, targets_shown
 from simnet.pictures.plotting import legend_below, plot
-from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
+from simnet.pictures.scene import FEW_TARGETS, Scene, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import mahalanobis
 
@@ -21,7 +21,12 @@ MOST_READINGS = 8000  # more dots would hide each other
 MOST_BINS = 240  # of an error curve, whose rows are pooled so that no spike is skipped
 MOST_SCORED = 200_000  # rows: shares of more would not differ visibly
 WIDE_RANGE = 12  # times the median: an error that peaks above it gets a logarithmic axis
-BOUND = "#009e73"
+BATCH = 100_000  # rows at a time, which keeps a long track's scratch arrays small
+ERROR_CURVES: dict[str, dict[str, Any]] = {
+    "actual": {"color": INK, "lw": 1.1},
+    "claimed": {"color": MUTED, "lw": 1.3, "dashes": (3, 1.5)},
+    "bound": {"color": PALETTE[2]},
+}
 
 
 @plot
@@ -76,27 +81,13 @@ def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
 def plot_error(scene: Scene, ax: Axes) -> None:
     """The error beside the one claimed and the Cramér–Rao bound, as RMS over all targets."""
     count = int(np.clip(max(len(track.time) for track in scene.tracks) // 3, 1, MOST_BINS))
-    tracks = [track for track in scene.tracks if track.truth or not scene.scored]
-    bins, edges = scene.bins(np.concatenate([track.time for track in tracks]), count)
+    edges = scene.bins(np.empty(0), count)[1]
     middles = (edges[1:] + edges[:-1]) / 2
     curves = []
-
-    def draw(squares: Floats, label: str, **style: Any) -> None:
-        known = np.isfinite(squares)
-        rows = np.bincount(bins[known], minlength=count)
-        if rows.any():
-            rms = np.sqrt(
-                np.bincount(bins[known], squares[known], count)[rows > 0] / rows[rows > 0]
-            )
-            ax.plot(middles[rows > 0], rms, marker="o" * (len(rms) == 1), label=label, **style)
-            curves.append(rms)
-
-    everything = [(track, np.arange(len(track.time))) for track in tracks]
-    errors = np.vstack([track.errors(rows) for track, rows in everything])
-    draw((errors**2).sum(axis=1), "actual", color=INK, lw=1.1)
-    claimed = np.concatenate([track.std(rows) for track, rows in everything])
-    draw(claimed**2, "claimed", color=MUTED, lw=1.3, dashes=(3, 1.5))
-    draw(np.concatenate([_bound(scene, track) for track in tracks]) ** 2, "bound", color=BOUND)
+    for (label, style), rms in zip(ERROR_CURVES.items(), _binned_rms(scene, count), strict=True):
+        if (known := np.isfinite(rms)).any():
+            ax.plot(middles[known], rms[known], marker="o" * (count == 1), label=label, **style)
+            curves.append(rms[known])
 
     scene.time_axis(ax)
     ax.set_ylabel(f"RMS ({scene.unit})")
@@ -111,9 +102,20 @@ def plot_error(scene: Scene, ax: Axes) -> None:
         ax.legend(**spacing, **above).set_in_layout(False)
 
 
-def _bound(scene: Scene, track: Track) -> Floats:
-    bound = scene.result.summary.get("targets", {}).get(track.name, {}).get("bound")
-    return np.full(len(track.time), bound or np.nan)
+def _binned_rms(scene: Scene, count: int) -> Floats:
+    """Each of the error curves in `count` bins, with NaN where no row knows it."""
+    sums, rows_in = np.zeros((2, len(ERROR_CURVES), count))
+    for track in scene.tracks:
+        if scene.scored and not track.truth:
+            continue
+        for rows in np.array_split(np.arange(len(track.time)), 1 + len(track.time) // BATCH):
+            bins, _ = scene.bins(track.time[rows], count)
+            actual = np.linalg.norm(track.errors(rows), axis=1)
+            for curve, sizes in enumerate([actual, track.std(rows), track.bounds(rows)]):
+                known = np.isfinite(sizes)
+                sums[curve] += np.bincount(bins[known], sizes[known] ** 2, count)
+                rows_in[curve] += np.bincount(bins[known], minlength=count)
+    return np.asarray(np.sqrt(sums / np.where(rows_in, rows_in, np.nan)))
 
 
 def _scale(ax: Axes, values: Floats) -> None:

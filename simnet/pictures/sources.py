@@ -9,10 +9,12 @@ from simnet.result import Result
 from simnet.scoring import scored_columns
 from simnet.tables import Format, read_anchors, read_track, read_truth
 
+UNDRAWN = {"z", "std_z", "vx", "vy", "status", "zone"}
+
 
 def load_result(source: Path, anchors: Path | None, truth: Path | None, form: Format) -> Result:
     """A track or a fused series, with any anchors and truth."""
-    table, clock = read_track(source, replace(form, anchor_unit=None))
+    table, clock = read_track(source, replace(form, anchor_unit=None), skip=UNDRAWN)
     result = Result(table, summary={}, clock=clock)
     if anchors:
         result.anchors = read_anchors(anchors, form)

@@ -1,5 +1,6 @@
 """Tables of where things are: anchors, the truth, and tracks."""
 
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -79,21 +80,29 @@ def read_truth(source: Source, form: Format = PLAIN, clock: Clock | None = None)
     return table | {"time": clock.stamps(table["time"] + (own.origin - clock.origin))}
 
 
-def read_track(source: Source, form: Format = PLAIN) -> tuple[Table, Clock]:
-    """A track or a fused series, with whichever of its optional columns it has, and its clock."""
-    table, clock = _read_timed(source, "track", form)
+def read_track(
+    source: Source, form: Format = PLAIN, skip: Collection[str] = ()
+) -> tuple[Table, Clock]:
+    """A track or a fused series, with whichever of its optional columns it has, and its clock.
+
+    Columns in `skip` are left out, to save memory.
+    """
+    table, clock = _read_timed(source, "track", form, skip)
     table.setdefault("target", np.full(len(table["time"]), DEFAULT_TARGET, object))
     return table | {"time": clock.stamps(table["time"])}, clock
 
 
-def _read_timed(source: Source, kind: str, form: Format) -> tuple[Table, Clock]:
+def _read_timed(
+    source: Source, kind: str, form: Format, skip: Collection[str] = ()
+) -> tuple[Table, Clock]:
     """Positions or values in time order, with times in the clock's seconds."""
     parts, times, numbers, rejects = [], None, Numbers(form), Rejects()
     with open_sheet(source, kind, form) as sheet:
         for block in sheet.blocks():
             time = require_column(sheet.label, block.frame.columns, "time", form)
             times = times or Times(sheet, form, time)
-            parts.append(_timed_rows(block, times, numbers, rejects, form))
+            part = _timed_rows(block, times, numbers, rejects, form)
+            parts.append({key: column for key, column in part.items() if key not in skip})
     if times is None or not sum(len(part["time"]) for part in parts):
         cause = f": {rejects}" if rejects.count else ""
         raise InputError(
@@ -102,7 +111,9 @@ def _read_timed(source: Source, kind: str, form: Format) -> tuple[Table, Clock]:
     rejects.warn(sheet.label)
     keys = [key for key in parts[0] if all(key in part for part in parts)]
     order = np.argsort(np.concatenate([part["time"] for part in parts]), kind="stable")
-    return {key: np.concatenate([part[key] for part in parts])[order] for key in keys}, times.clock
+    # Taking each column out of the parts frees it, which lowers the peak of memory.
+    table = {key: np.concatenate([part.pop(key) for part in parts])[order] for key in keys}
+    return table, times.clock
 
 
 def _timed_rows(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nodes.messages import Estimates, Floats
+from nodes.models import find_model
 from nodes.settings import Anchors, Settings
 from simnet.palette import noise_unit, sensor_colours, target_colours
 from simnet.result import Wall
@@ -56,7 +57,7 @@ class View:
         zones: Mapping[str, Zone] | None = None,
     ) -> None:
         self._name, self._summarise = name, summary
-        self._unit = noise_unit(settings)
+        self._unit = noise_unit(find_model(settings.model).unit)
         self._walls = [(wall.start, wall.end) for wall in walls]
         self._anchors: dict[str, list[float]] = {}
         if anchors:
