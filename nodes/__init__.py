@@ -5,16 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nodes.errors import InputError as InputError
+    from nodes.estimator import PartialEstimator as PartialEstimator
+    from nodes.fusion import FusionNode as FusionNode
     from nodes.models import SensorModel as SensorModel
+    from nodes.rules import combine as combine
     from nodes.settings import Anchors as Anchors
     from nodes.settings import Settings as Settings
 
 # Names load on first use, because Numba is slow to import and `simnet --help` needs none of it.
 _HOMES = {
     "Anchors": "settings",
+    "FusionNode": "fusion",
     "InputError": "errors",
+    "PartialEstimator": "estimator",
     "SensorModel": "models",
     "Settings": "settings",
+    "combine": "rules",
 }
 __all__ = list(_HOMES)
 

@@ -112,3 +112,40 @@ class Counts(Struct):
     late: int = 0
     duplicate: int = 0
     invalid: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class PartialEstimates:
+    """An estimator's own estimates, each from its share of one target's readings in one window."""
+
+    time: Floats
+    """That of the share's last row."""
+    target: Codes
+    mean: Floats
+    """Rows × d. With a known height, d is 2."""
+    covariance: Floats
+    targets: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Partial:
+    """All that one estimator has to say of the times from `since` up to, but not at, `until`.
+
+    The spans of a run join end to end, and its counts are running totals, so the fusion node can
+    put up with partials that are lost, repeated or out of order.
+    """
+
+    node: str
+    run: float
+    """Changes when the estimator starts afresh, or its sensors' clocks go back."""
+    since: float
+    until: float
+    summaries: Summaries
+    own: PartialEstimates | None
+    counts: Counts
+    """Here, `used` counts the readings that were summarised."""
+    missing: int
+    """Messages that never arrived, going by their `seq`."""
+    idle: bool
+    """Whether the estimator neither holds nor expects any reading."""
+    notes: tuple[str, ...]

@@ -71,3 +71,8 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """The size of `mcmc`, for each partial estimate. The defaults are the paper's."""
     samples: Annotated[int, Meta(ge=100, le=1_000_000)] = 20_000
     """The size of `importance`, for each partial estimate."""
+
+    @property
+    def whole_windows(self) -> bool:
+        """Whether results depend on the windows, so that none may be released in parts."""
+        return self.coefficients is not None or self.weighting == "exact" or self.rule != "refined"

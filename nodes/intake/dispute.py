@@ -1,0 +1,89 @@
+"""When a message's time is out of step, the sensors vote on whose clock is right."""
+
+from math import inf
+
+from msgspec import Struct
+
+from nodes.intake.clocks import GRACE, Clocks
+from nodes.intake.delivery import Delivery
+
+TIMEOUT = 180.0  # seconds to wait for a second opinion: three rounds of once-a-minute sensors
+BALLOT = 8  # messages by which a sensor votes. Later ones of a fast replay have moved on.
+PERSISTENT = 3  # readings that show a clock to have gone back, rather than a few to be late
+MAX_HELD = 250_000  # readings held during a vote, about 50 MB
+LONG_REPEAT = 1_000  # repeated readings that are more than a publisher would send again
+
+
+class Vote(Struct, array_like=True):
+    messages: int = 0
+    lead: int = 0
+    """Messages for the challenger, less those against."""
+    readings: int = 0
+    """For the challenger."""
+
+
+class Dispute(Struct):
+    """Holds every message from the first stray one on, until it is known which clock to follow."""
+
+    incumbent: float
+    challenger: float
+    repeated: bool
+    """Whether the stray message had been received before."""
+    held: list[Delivery] = []
+    size: int = 0
+    votes: dict[str, Vote] = {}
+
+    @property
+    def backward(self) -> bool:
+        return self.challenger < self.incumbent
+
+    @property
+    def middle(self) -> float:
+        return (self.incumbent + self.challenger) / 2
+
+    def favours(self, time: float) -> bool:
+        """Whether a time is nearer the challenger's."""
+        return (time < self.middle) == self.backward
+
+    def hold(self, delivery: Delivery) -> None:
+        self.held.append(delivery)
+        self.size += delivery.size
+        vote = self.votes.get(delivery.sensor) or self.votes.setdefault(delivery.sensor, Vote())
+        if vote.messages < BALLOT:
+            favours = self.favours(delivery.oldest)
+            # Batches are long, so a replay that begins again is soon back at the incumbent's time.
+            weight = delivery.size if vote.messages == 0 else 1
+            vote.messages += 1
+            vote.lead += weight if favours else -1
+            vote.readings += favours * delivery.size
+
+    def supporters(self) -> set[str]:
+        return {name for name, vote in self.votes.items() if vote.lead > 0}
+
+    def verdict(self, clocks: Clocks, now: float = inf) -> bool | None:
+        """Whether the challenger's clock is the one to follow, or None if it is too soon to say."""
+        age = now - self.held[0].now
+        final = age >= TIMEOUT or self.size >= MAX_HELD
+        if age < GRACE and not final:
+            return None
+        supporters = self.supporters()
+        opponents = len(self.votes) - len(supporters)
+        silent = [clock for name, clock in clocks.sensors.items() if name not in self.votes]
+        if len(supporters) == 1:  # a lone sensor must outlast even those that rarely report
+            absent = sum(now - clock.heard < TIMEOUT for clock in silent)
+        else:
+            absent = sum(clock.is_live(now, clocks.lateness) for clock in silent)
+        if len(supporters) > opponents + absent and self._is_lasting():
+            return True
+        return False if opponents or final else None
+
+    def _is_lasting(self) -> bool:
+        if not self.backward:
+            return True
+        if (
+            self.repeated
+            and self.size < LONG_REPEAT
+            and self.held[-1].now - self.held[0].now < GRACE
+        ):
+            return False
+        return max(vote.readings for vote in self.votes.values()) >= PERSISTENT

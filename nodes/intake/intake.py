@@ -1,0 +1,233 @@
+"""Takes messages in the order that they arrive, and lets readings out in time order."""
+
+from math import inf, nextafter
+
+import numpy as np
+from msgspec import Struct, field
+
+from nodes.bases import window_start
+from nodes.columns import drop_repeats, join, take
+from nodes.intake.clocks import FAR, GRACE, Clocks
+from nodes.intake.delivery import Delivery
+from nodes.intake.dispute import TIMEOUT, Dispute
+from nodes.intake.repeats import Recent, Sequence, fingerprints
+from nodes.intake.waiting import Waiting
+from nodes.limits import LARGEST, MAX_SENSORS, MAX_WAITING
+from nodes.messages import Counts, Readings
+from nodes.notes import Notes
+
+_LATE_STREAK = 10  # late messages in a row, after which a sensor is named in a warning
+
+
+class Source(Struct, array_like=True):
+    """A sensor that has been heard."""
+
+    sequence: Sequence | None = None
+    late: int = 0
+    """How many of its last messages were."""
+    outvoted: bool = False
+
+
+class Intake(Struct):
+    """Every reading that comes in is released once, or counted as late, duplicate or invalid."""
+
+    clocks: Clocks
+    window: float | None
+    """If given, readings are released in whole windows. Otherwise, in whole epochs."""
+    anchors: frozenset[str] | None
+    closed: float = -inf
+    """Everything before this time has been released."""
+    ended: bool = False
+    """The clocks have gone back, and all from before has been released. Call `begin_again`."""
+    counts: Counts = field(default_factory=Counts)
+    missing: int = 0
+    redelivery: bool = False
+    """Whether repeats are to be expected, however far back they go."""
+    notes: Notes = field(default_factory=Notes)
+    sources: dict[str, Source] = {}
+    waiting: Waiting = field(default_factory=Waiting)
+    recent: Recent = field(default_factory=Recent)
+    refused: list[tuple[Delivery, bool]] = []
+    """Each with whether it is invalid rather than late, should it prove not to be a repeat."""
+    dispute: Dispute | None = None
+
+    def accept(self, delivery: Delivery) -> None:
+        source = self.sources.get(delivery.sensor) or self._meet(delivery)
+        if source is None or not (abs(delivery.oldest) < LARGEST > abs(delivery.value)):
+            self.counts.invalid += delivery.size
+            return
+        if (seq := delivery.seq) is not None:
+            if source.sequence is None:
+                source.sequence = Sequence(seq, seq, delivery.newest)
+            if not delivery.stamped and source.sequence.is_repeat(delivery, seq):
+                self.counts.duplicate += 1
+                return
+            self.missing += source.sequence.missed(seq, delivery.newest)
+        self._route(delivery, source)
+
+    def release(self, now: float) -> Readings | None:
+        """The readings that are due, in order."""
+        if self.dispute is not None:
+            self._settle(self.dispute, self.dispute.verdict(self.clocks, now))
+        if self.ended:
+            return self._close(self._end())
+        frozen = self.dispute and (len(self.dispute.votes) > 1 or self.closed == -inf)
+        if frozen or not self.waiting.size:
+            return self._close(self.closed)
+        end = self._end()
+        edge = self.clocks.watermark(now, end)
+        if self.waiting.size > MAX_WAITING // 2:
+            edge = max(edge, self.clocks.front)
+        if self.window and -inf < edge < end:
+            edge = window_start(edge, self.window)
+        return self._close(edge)
+
+    def flush(self, now: float) -> Readings | None:
+        """All the readings that are left."""
+        while (dispute := self.dispute) is not None:
+            won = bool(dispute.verdict(self.clocks, now + GRACE))
+            self._settle(dispute, won and dispute.challenger >= self.closed)
+        return self._close(self._end())
+
+    def begin_again(self) -> None:
+        """Follow the clocks that went back, with new counts."""
+        assert self.dispute is not None
+        held, self.dispute = self.dispute.held, None
+        self.clocks, self.recent, self.counts = Clocks(self.clocks.lateness), Recent(), Counts()
+        self.closed, self.ended, self.missing = -inf, False, 0
+        for source in self.sources.values():
+            source.sequence, source.outvoted = None, False
+        for delivery in held:
+            self._route(delivery, self.sources[delivery.sensor])
+
+    def is_idle(self, now: float) -> bool:
+        return not self.waiting.size and self.dispute is None and self.clocks.is_idle(now)
+
+    def _meet(self, delivery: Delivery) -> Source | None:
+        name = delivery.sensor
+        if self.anchors is not None and name not in self.anchors:
+            self.notes.unknown_sensor(name)
+            return None
+        if self.anchors is None and len(self.sources) >= MAX_SENSORS:
+            self.notes.warn(
+                "sensors", f"An array takes {MAX_SENSORS:,} sensors. More are left out."
+            )
+            return None
+        return self.sources.setdefault(name, Source())
+
+    def _route(self, delivery: Delivery, source: Source, judged: bool = False) -> None:
+        """Admit a message, hold it for a vote on its clock or, if that is `judged`, refuse it."""
+        if self.dispute is not None:
+            self.dispute.hold(delivery)
+        elif self.clocks.in_step(delivery):
+            self._admit(delivery, source)
+        elif judged or (source.outvoted and delivery.now - self.clocks.heard < TIMEOUT):
+            error = delivery.newest - self.clocks.front
+            self.refused.append((delivery, not -FAR < error < 0))
+        else:
+            repeated = bool(self.recent.holds(fingerprints(delivery.readings())).all())
+            if repeated and (self.redelivery or delivery.oldest > self.clocks.origin):
+                self.counts.duplicate += delivery.size
+                return
+            self.dispute = Dispute(self.clocks.mark, delivery.oldest, repeated)
+            self.dispute.hold(delivery)
+
+    def _admit(self, delivery: Delivery, source: Source) -> None:
+        if self.waiting.size >= MAX_WAITING:
+            self.notes.warn("full", "A window holds too many readings. Choose a shorter one.")
+            self.counts.invalid += delivery.size
+            return
+        if delivery.oldest > self.clocks.front:
+            self.redelivery = False
+        self.clocks.hear(delivery)
+        if delivery.oldest >= self.closed:
+            source.late, source.outvoted = 0, False
+            self.waiting.add(delivery)
+            return
+        if delivery.batch is not None and delivery.newest >= self.closed:
+            in_time = delivery.batch.time >= self.closed
+            rest = take(delivery.batch, in_time)
+            self.waiting.add_block(rest, float(rest.time.min()))
+            delivery.batch = take(delivery.batch, ~in_time)
+        self.refused.append((delivery, False))
+
+    def _count_refused(self) -> None:
+        """Tell repeats from the rest, all at once because the search is the costly part."""
+        refused, self.refused = self.refused, []
+        prints = fingerprints(join([delivery.readings() for delivery, _ in refused]))
+        fresh = np.zeros(len(prints), bool)
+        fresh[np.unique(prints, return_index=True)[1]] = True
+        fresh &= ~self.recent.holds(prints)
+        self.recent.add(prints[fresh])
+        self.counts.duplicate += len(prints) - int(fresh.sum())
+        starts = np.cumsum([0, *(delivery.size for delivery, _ in refused[:-1])])
+        for (delivery, invalid), count in zip(
+            refused, np.add.reduceat(fresh, starts).tolist(), strict=True
+        ):
+            if invalid:
+                self.counts.invalid += count
+            else:
+                self.counts.late += count
+            source = self.sources[delivery.sensor]
+            source.late += count > 0
+            if count and (invalid or source.late >= _LATE_STREAK):
+                error = delivery.oldest - self.clocks.front
+                self.notes.bad_clock(f"sensor {delivery.sensor!r}", error)
+
+    def _settle(self, dispute: Dispute, won: bool | None) -> None:
+        if won is None:
+            return
+        supporters = dispute.supporters()
+        if won:
+            self._overturn(dispute, supporters)
+            if self.ended:
+                return
+            self.clocks.hear(dispute.held[0])
+        elif not dispute.repeated and len(supporters) < len(dispute.votes):
+            for name in supporters:
+                self.sources[name].outvoted = True
+        self.dispute = None
+        for delivery in dispute.held:
+            judged = not won and dispute.favours(delivery.oldest)
+            self._route(delivery, self.sources[delivery.sensor], judged)
+
+    def _overturn(self, dispute: Dispute, supporters: set[str]) -> None:
+        """Follow the challenger. A minority whose readings still wait had the wrong time."""
+        clocks = self.clocks.sensors
+        losers = [
+            n for n in clocks if n not in supporters and not dispute.favours(clocks[n].latest)
+        ]
+        if len(losers) < len(supporters) and (dispute.backward or self.closed == -inf):
+            span = (dispute.middle, inf) if dispute.backward else (-inf, dispute.middle)
+            for name in losers:
+                if evicted := self.waiting.evict(name, *span):
+                    self.counts.invalid += evicted
+                    self.sources[name].outvoted = True
+                    self.notes.bad_clock(
+                        f"sensor {name!r}", clocks[name].latest - dispute.challenger
+                    )
+            self.clocks.dismiss(losers)
+        behind = dispute.challenger < self.closed or not self.clocks.in_step(dispute.held[0])
+        if dispute.backward and behind:
+            self.ended = True
+            self.notes.warn("step", "The sensors' time went back, so the targets are found anew.")
+
+    def _end(self) -> float:
+        """The first edge past every reading."""
+        front = self.clocks.front
+        if front == -inf:
+            return front
+        edge = window_start(front, self.window, later=1) if self.window else front
+        return max(edge, nextafter(front, inf))
+
+    def _close(self, edge: float) -> Readings | None:
+        due = self.waiting.pop(edge)
+        if due is not None:
+            self.closed = edge
+            size, due = len(due.time), drop_repeats(due)
+            self.counts.duplicate += size - len(due.time)
+            self.counts.used += len(due.time)
+            self.recent.add(fingerprints(due))
+        if self.refused:
+            self._count_refused()
+        return due
