@@ -23,6 +23,7 @@ from simnet.tables.atomic import FilePath
 FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named
 MOST_POINTS = 6000  # of all tracks together: finer than a map can show
 STRAYS = 0.005  # the share of estimates on each side that may lie off the map
+SPARSE = 0.02  # of the map's width: a thinned path whose steps are longer is not joined up
 MARGIN = 32  # points around the outermost anchors, for their names
 TICK_SPACING = 40  # points at least, and twice that for the long numbers of a national grid
 PLAN_PIXELS = 1600  # a floor plan is shrunk to about the size at which it is shown
@@ -73,7 +74,8 @@ def plot_track(
     lines = []
     for track in tracks:
         points = track.points[evenly(len(track.time), MOST_POINTS // len(tracks))]
-        (line,) = ax.plot(*points.T, color=track.colour, lw=0.8, marker="o", markevery=[-1], ms=4)
+        line = _draw_path(ax, points, len(track.time), 0.8, color=track.colour)
+        ax.plot(*points[-1], "o", color=track.colour, ms=4)
         lines.append((line, "estimate" if len(tracks) == 1 else literal(track.name)))
     entries += lines if len(lines) <= FEW_TARGETS else [(line, targets_shown(scene))]
     move_ellipses(
@@ -134,17 +136,25 @@ def wall_entries(scene: Scene) -> list[Entry]:
 
 def draw_truth(ax: Axes, tracks: list[Track], width: float = 3) -> list[Entry]:
     """The true paths, and a cross for a target that stands still."""
-    style: dict[str, Any] = {"color": TRUTH, "lw": width, "alpha": 0.6, "zorder": 1.8}
+    style: dict[str, Any] = {"color": TRUTH, "alpha": 0.6, "zorder": 1.8}
     entries: list[Entry] = []
     for track in tracks:
         if track.truth:
             points = track.truth.at(track.time[evenly(len(track.time), MOST_POINTS // len(tracks))])
             points = points[~np.isnan(points[:, 0])]
-            still = (points == points[:1]).all()
-            x, y = (points[:1] if still else points).T
-            (line,) = ax.plot(x, y, "+" if still else "-", ms=14, mew=2, **style)
+            if (points == points[:1]).all():
+                (line,) = ax.plot(*points[:1].T, "+", ms=14, mew=2, **style)
+            else:
+                line = _draw_path(ax, points, len(track.time), width, **style)
             entries = [(line, "truth")]
     return entries
+
+
+def _draw_path(ax: Axes, points: Floats, rows: int, width: float, **style: Any) -> Line2D:
+    """A line, or dots if so few of the rows are left that joining them would invent short cuts."""
+    steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
+    sparse = rows > 2 * len(points) > 2 and steps.mean() > SPARSE * np.ptp(ax.get_xlim())
+    return ax.plot(*points.T, "o" if sparse else "-", lw=width, ms=width + 1, mew=0, **style)[0]
 
 
 def anchor_points(scene: Scene) -> Floats:

@@ -130,7 +130,7 @@ def _patches(movie: Movie, whole_every: int = 0) -> Iterator[tuple[tuple[int, in
 
 def _palette(samples: Sequence[Pixels]) -> NDArray[np.uint8]:
     """Up to 255 colours: the commonest, then a median cut that gives rare ones an equal say."""
-    colours, counts = np.unique(samples, return_counts=True)
+    colours, counts = np.unique([frame[::2, ::2] for frame in samples], return_counts=True)
     cut = Image.fromarray(_rgb(colours)[None]).quantize(CLEAR - EXACT_COLOURS).getpalette()
     commonest = _rgb(colours[np.argsort(-counts)[:EXACT_COLOURS]])
     return np.vstack([commonest, np.array(cut, np.uint8).reshape(-1, 3)])[:CLEAR]

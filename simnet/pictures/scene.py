@@ -191,8 +191,10 @@ def evenly(count: int, most: int) -> Rows:
 
 
 def _path(table: Table, time: Floats, rows: Rows) -> tuple[Path, Rows]:
-    if (np.diff(time[rows]) < 0).any():
-        rows = rows[np.argsort(time[rows], kind="stable")]
+    own = time if len(rows) == len(time) else time[rows]
+    if (own[1:] < own[:-1]).any():
+        order = np.argsort(own, kind="stable")
+        own, rows = own[order], rows[order]
     # Column by column, since `np.interp` would otherwise copy all of them for every frame.
     points = np.array([table[column][rows] for column in scored_columns(table)], np.float64).T
-    return Path(time[rows], points), rows
+    return Path(own, points), rows
