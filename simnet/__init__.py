@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nodes.errors import InputError as InputError
+    from simnet.files import fuse as fuse
+    from simnet.files import locate as locate
     from simnet.result import Result as Result
 
 __version__ = "0.1.0"
@@ -13,6 +15,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "nodes.errors",
     "Result": "simnet.result",
+    "fuse": "simnet.files",
+    "locate": "simnet.files",
 }
 __all__ = list(_HOMES)
 

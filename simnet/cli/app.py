@@ -10,6 +10,7 @@ import typer
 
 from nodes.errors import InputError
 from simnet.cli.animate import animate
+from simnet.cli.files import fuse, locate
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -41,6 +42,8 @@ def _simnet(
     """Simulate sensor networks, and fuse the readings of sensors whose quality is unknown."""
 
 
+app.command()(locate)
+app.command()(fuse)
 app.command()(animate)
 
 
