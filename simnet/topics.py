@@ -14,6 +14,9 @@ from nodes.messages import DEFAULT_TARGET, SensorReport
 
 ONLINE, OFFLINE = b"online", b"offline"
 
+_KINDS = {"readings", "partials", "estimates", "status", "weights", "lost", "claims", "arrays"}
+_KINDS |= {"ping", "pong", "presence", "health"}
+
 # MQTT's separator and wildcards, the escape itself, and the code points that a broker may refuse.
 _NONCHARACTERS = "".join(chr(plane << 16 | end) for plane in range(17) for end in (0xFFFE, 0xFFFF))
 _UNSAFE = re.compile(f"[/+#%\x00-\x1f\x7f-\x9f\ufdd0-\ufdef{_NONCHARACTERS}]")
@@ -83,6 +86,11 @@ class Topics:
     def array(self, name: str) -> "Topics":
         """The topics of a named array at the same site."""
         return Topics(self._topic("arrays", name))
+
+    def owns(self, topic: str) -> bool:
+        """Whether a topic is one of these, or of a named array's."""
+        start = f"{self.prefix}/"
+        return topic.startswith(start) and topic.removeprefix(start).partition("/")[0] in _KINDS
 
     def _topic(self, kind: str, name: str | None) -> str:
         return f"{self.prefix}/{kind}/{'+' if name is None else escape(name)}"

@@ -10,7 +10,9 @@ import typer
 
 from nodes.errors import InputError
 from simnet.cli.animate import animate
+from simnet.cli.attach import attach
 from simnet.cli.files import fuse, locate
+from simnet.cli.replay import replay
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -44,6 +46,8 @@ def _simnet(
 
 app.command()(locate)
 app.command()(fuse)
+app.command()(attach)
+app.command()(replay)
 app.command()(animate)
 
 

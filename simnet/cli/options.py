@@ -12,6 +12,11 @@ from nodes.errors import InputError
 Command = Callable[..., None]
 
 Json = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
+BROKER_HELP = "mqtt://[user@]host[:port], mqtts://..., or local. Password: SIMNET_PASSWORD."
+BrokerUrl = Annotated[str, typer.Option("--broker", metavar="URL", help=BROKER_HELP)]
+Speed = Annotated[
+    float, typer.Option(metavar="X", help="Times real time, or 0 for as fast as it is accepted.")
+]
 
 
 class Option(NamedTuple):
@@ -107,6 +112,16 @@ LENGTH_OPTIONS = {
     ),
 }
 """The units in a localization's tables. The keys are fields of `simnet.tables.Format`."""
+
+PREFIX_OPTION = Option("--prefix", "PREFIX", "The site's topic prefix: simnet by default.")
+
+ACCESS_OPTIONS = {
+    "ca": Option("--ca", "FILE", "The authority that signed an mqtts:// broker's certificate."),
+    "certificate": Option("--certificate", "FILE", "This client's certificate, in PEM."),
+    "key": Option("--key", "FILE", "The certificate's private key."),
+    "protocol": Option("--protocol", "5|3.1.1", "The MQTT version. By default 5 is tried first."),
+}
+"""How to get into a broker. The keys are fields of `simnet.live.broker.Access`."""
 
 
 def with_options(**groups: Mapping[str, Option]) -> Callable[[Command], Command]:

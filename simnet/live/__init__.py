@@ -1,0 +1,1 @@
+"""The driver that runs the nodes against a real MQTT broker."""

@@ -1,0 +1,107 @@
+"""A recording through Mosquitto gives the track of `locate --online`, on one machine or three."""
+
+import json
+import time
+
+import numpy as np
+import pytest
+
+import simnet
+from simnet.live.broker import Access, parse_url
+from simnet.live.replay import replay
+from simnet.topics import Topics
+
+
+@pytest.fixture(scope="module")
+def trolley(recordings):
+    folder = recordings / "uwb_cuhk_moving"
+    readings, anchors = folder / "readings.csv", folder / "anchors.csv"
+    return readings, anchors, simnet.locate(readings, anchors, height=0.97, online=True).table
+
+
+def assert_same_track(rows, track):
+    assert [row["time"] for row in rows] == track["time"].tolist()
+    assert list(rows[0]) == list(track)
+    for axis in "xy":
+        assert np.abs([row[axis] for row in rows] - track[axis]).max() < 1e-3
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_one_process(probe, command, trolley, tmp_path, protocol):
+    readings, anchors, track = trolley
+    site, record = ("--broker", probe.url, "--prefix", probe.prefix), tmp_path / "record.csv"
+    model = ("--anchors", anchors, "--height", 0.97)
+    node = command("attach", *site, *model, "--protocol", protocol, "--record", record, "--json")
+    probe.wait_online(1, node)
+    assert command("replay", readings, *site, "--speed", 0).wait() == 0
+    assert_same_track(probe.estimates(len(track["time"])), track)
+    assert node.stop()["readings"]["received"] == 10_791
+    assert_same_track(
+        probe.estimates(), simnet.locate(record, anchors, height=0.97, online=True).table
+    )
+
+
+def test_two_estimator_processes_and_a_fusion_process(probe, command, trolley):
+    readings, anchors, track = trolley
+    site = ("--broker", probe.url, "--prefix", probe.prefix)
+    model = ("--anchors", anchors, "--height", 0.97, "--json")
+    nodes = [
+        command("attach", *site, *model, "--role", role, "--name", name)
+        for role, name in [("estimator", "east"), ("estimator", "west"), ("fusion", "hub")]
+    ]
+    probe.wait_online(3, *nodes)
+    assert command("replay", readings, *site, "--speed", 0).wait() == 0
+    assert_same_track(probe.estimates(len(track["time"])), track)
+    east, west, hub = (node.stop()["readings"]["received"] for node in nodes)
+    assert east + west == hub == 10_791
+    assert min(east, west) > 0
+
+
+def test_estimators_join_and_leave_mid_stream(probe, start, anchors):
+    fusion = start(probe, role="fusion", name="hub", anchors=anchors)
+    east = start(probe, role="estimator", name="east", anchors=anchors)
+
+    def send(first):
+        for tick in range(first, first + 10):
+            probe.send_epoch(tick / 10)
+        probe.estimates(first + 10)
+
+    send(0)
+    west = start(probe, role="estimator", name="west", anchors=anchors)
+    send(10)
+    east.stop()
+    probe.sync()
+    send(20)
+    assert 60 < west.stop()["readings"]["received"] < 120
+    assert fusion.stop()["readings"]["used"] == 180
+
+
+def test_estimators_take_the_sensors_that_they_are_given(probe, start, anchors):
+    start(probe, role="fusion", name="hub", anchors=anchors)
+    shares = {"east": ["A0"], "west": ["A[1-5]"]}
+    nodes = [
+        start(probe, role="estimator", name=n, anchors=anchors, sensors=s)
+        for n, s in shares.items()
+    ]
+    probe.send_epoch(0)
+    assert probe.estimates(1)[0]["x"] == pytest.approx(2, abs=1e-3)
+    assert [node.stop()["readings"]["received"] for node in nodes] == [1, 5]
+
+
+def test_all_of_a_short_replay_arrives(port, connect, command, tmp_path, wait_for):
+    path = tmp_path / "readings.csv"
+    path.write_text("time,sensor,value\n" + "".join(f"{i},a/#,{i}\n" for i in range(500)))
+    probe = connect(port)
+    probe.client.subscribe(probe.prefix + "/readings/+", 1)
+    probe.sync()
+    sender = command("replay", path, "--broker", probe.url, "--prefix", probe.prefix, "--speed", 0)
+    assert sender.wait() == 0
+    wait_for(lambda: len(probe.under("readings")) >= 500)
+    assert [json.loads(m.payload)["value"] for m in probe.under("readings")] == list(range(500))
+
+
+def test_speed_sets_the_pace(probe):
+    broker, began = parse_url(probe.url, Access()), time.monotonic()
+    messages = [(when, f"{probe.prefix}/readings/a", b"1") for when in (100.0, 103.0)]
+    assert replay(messages, broker, Topics(probe.prefix), speed=10) == 2
+    assert time.monotonic() - began >= 0.3
