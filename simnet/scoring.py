@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 REGION_95 = {1: 3.841458820694124, 2: -2 * math.log(0.05)}
 # Information this much weaker than that of the best direction is rounding error.
 SINGULAR = 1e-12
+SPREAD_COLUMNS = "std_x", "std_y", "cov_xy"
 
 
 def scored_columns(table: Table) -> tuple[str, ...]:
@@ -116,15 +117,17 @@ def mahalanobis(errors: Floats, table: Table, rows: NDArray[np.intp]) -> tuple[F
     return unknown, unknown
 
 
-def ellipses(covariances: Floats) -> Floats:
-    """The 95% regions of …×2×2 covariances, …×3: both semi-axes, and the major's angle in degrees.
+def regions(table: Table, rows: NDArray[np.intp]) -> Floats:
+    """The 95% ellipses of a track's rows, n×3: both semi-axes, and the major's angle in degrees.
 
     All are zero where the covariance is not known.
     """
+    x, y, xy = (table[key][rows] if key in table else 0.0 * rows for key in SPREAD_COLUMNS)
+    covariances = np.stack([x * x, xy, xy, y * y], axis=-1).reshape(-1, 2, 2)
     variances, axes = np.linalg.eigh(np.nan_to_num(covariances, posinf=0, neginf=0))
     radii = np.sqrt(REGION_95[2] * variances.clip(0))
-    angle = np.degrees(np.arctan2(axes[..., 1, 1], axes[..., 0, 1]))
-    return np.stack([radii[..., 1], radii[..., 0], angle], axis=-1)
+    angle = np.degrees(np.arctan2(axes[:, 1, 1], axes[:, 0, 1]))
+    return np.column_stack([radii[:, 1], radii[:, 0], angle])
 
 
 def score(table: Table, truth: Table) -> dict[str, dict[str, float]]:

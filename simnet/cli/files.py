@@ -18,6 +18,7 @@ from simnet.cli.options import (
     with_options,
 )
 from simnet.cli.output import progress, show_summary
+from simnet.cli.showing import Report, Tolerance, reporter
 
 if TYPE_CHECKING:
     from simnet.result import Result
@@ -54,13 +55,16 @@ def locate(
     zones: Annotated[
         str | None, typer.Option(metavar="FILE", help="Named polygons, as TOML.")
     ] = None,
+    report: Report = None,
+    tolerance: Tolerance = None,
     as_json: Json = False,
 ) -> None:
     """Track targets from a file of ranges or signal strengths."""
     from simnet import files
 
     job = partial(files.locate, readings, anchors, online=online, zones=zones, **options)
-    _run("Locating", job, truth, output, as_json)
+    draw = reporter(report, tolerance, output, readings, anchors, truth, zones)
+    _run("Locating", job, truth, output, draw, as_json)
 
 
 @with_options(options=SENSOR_OPTIONS | TABLE_OPTIONS)
@@ -70,21 +74,29 @@ def fuse(
     output: Output = None,
     online: Online = False,
     truth: Truth = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Fuse a file of sensors that read one signal."""
     from simnet import files
 
-    _run("Fusing", partial(files.fuse, readings, online, **options), truth, output, as_json)
+    draw = reporter(report, None, output, readings, truth)
+    _run("Fusing", partial(files.fuse, readings, online, **options), truth, output, draw, as_json)
 
 
 def _run(
-    label: str, job: Callable[..., "Result"], truth: str | None, output: str | None, as_json: bool
+    label: str,
+    job: Callable[..., "Result"],
+    truth: str | None,
+    output: str | None,
+    draw: Callable[["Result"], None],
+    as_json: bool,
 ) -> None:
     if as_json and output == "-":
         raise InputError("--json and -o - both use standard output. Name a file for -o.")
     with progress(label) as report:
         result = job(truth=truth, output=output, thin=True, progress=report)
+    draw(result)
     with redirect_stdout(sys.stderr if output == "-" else sys.stdout):
         show_summary(result.summary, as_json)
     if output is None and not as_json:

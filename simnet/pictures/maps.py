@@ -16,8 +16,9 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED, TRUTH
 from simnet.pictures.plotting import Label, legend_below, place_labels, plot, size_in_points
-from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly, regions
+from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
 from simnet.pictures.style import literal
+from simnet.scoring import regions
 from simnet.tables.atomic import FilePath
 
 FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named

@@ -13,8 +13,9 @@ from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED
 from simnet.pictures import maps
 from simnet.pictures.plotting import Label, write_label
-from simnet.pictures.scene import FEW_TARGETS, Scene, evenly, regions
+from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
 from simnet.pictures.style import literal
+from simnet.scoring import regions
 
 Mover = Callable[[float], list[Artist]]
 """Puts some artists where they are at a time, and gives them in drawing order."""
@@ -121,6 +122,14 @@ class TargetMarkers:
 
         return draw
 
+    def _trail_of(self, track: Track, last: int, time: float) -> Floats:
+        """The same rows serve from frame to frame, so that the trail does not shimmer."""
+        usual = len(track.time) * self._trail / self._scene.span
+        stride = min(int(usual / self._trail_points) + 1, TRAIL_STRIDE)
+        first = max(track.latest(time - self._trail), last - stride * self._trail_points, 0)
+        rows = [*range(first - first % stride, last, stride), last]
+        return track.points[rows if last >= 0 else []]
+
     def _pose(self, time: float) -> Pose:
         tracks = self._scene.tracks
         estimates, truths = np.full((2, len(tracks), 2), np.nan)
@@ -129,10 +138,7 @@ class TargetMarkers:
             if track.truth:
                 truths[index] = track.truth.at(np.array(time))
             last = track.latest(time)
-            first = max(
-                track.latest(time - self._trail), last - TRAIL_STRIDE * self._trail_points, 0
-            )
-            trails.append(track.points[first + evenly(last + 1 - first, self._trail_points)])
+            trails.append(self._trail_of(track, last, time))
             if last < 0 or (last == len(track.time) - 1 and time > track.time[-1] + self._trail):
                 continue  # not yet heard, or gone for good
             estimates[index], rows[index] = track.points[last], track.rows[last]

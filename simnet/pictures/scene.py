@@ -12,7 +12,7 @@ from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET, Floats
 from simnet.palette import noise_unit, sensor_colours, target_colours
 from simnet.result import Result, Table
-from simnet.scoring import REGION_95, ellipses, rows_by_target, scored_columns
+from simnet.scoring import REGION_95, rows_by_target, scored_columns
 
 if TYPE_CHECKING:
     from nodes.models import SensorModel
@@ -24,7 +24,6 @@ FEW_TARGETS = 6  # up to here each has a colour, a name and a curve of its own
 MOST_STRIPS = 14  # sensors whose names fit beside a panel of the usual height
 TIME_UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 FEWEST_UNITS = 5  # an axis takes the largest unit of which it spans this many
-_SPREAD = "std_x", "std_y", "cov_xy"
 
 
 @dataclass(frozen=True)
@@ -177,12 +176,6 @@ class Scene:
             true = truths.get(DEFAULT_TARGET if shared else name)
             tracks.append(Track(path.time, path.points, name, colour, table, rows, true, None))
         return tracks
-
-
-def regions(table: Table, rows: Rows) -> Floats:
-    """The 95% ellipses of some rows, as `scoring.ellipses` gives them."""
-    x, y, xy = (table[key][rows] if key in table else 0.0 * rows for key in _SPREAD)
-    return ellipses(np.stack([x * x, xy, xy, y * y], axis=-1).reshape(-1, 2, 2))
 
 
 def evenly(count: int, most: int) -> Rows:

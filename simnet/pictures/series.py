@@ -30,13 +30,11 @@ ERROR_CURVES: dict[str, dict[str, Any]] = {
 
 
 @plot
-def plot_series(scene: Scene, ax: Axes, *, legend: bool = True) -> None:
+def plot_series(scene: Scene, ax: Axes) -> None:
     """An array's readings, the fused series in its 95% band, and the truth."""
     if scene.spatial:
         raise InputError("A track has no fused series. Use plot_track.")
-    entries = draw_series(scene, ax)
-    if legend:
-        legend_below(ax, entries)
+    legend_below(ax, draw_series(scene, ax))
 
 
 def draw_series(scene: Scene, ax: Axes) -> list[Entry]:

@@ -67,16 +67,19 @@ class Stage:
         extent = np.ptp(maps.floor_box(scene), axis=0).max()
         close = len(scene.tracks) == 1 and markers.reach < CLOSE_UP * extent
         heights = [3 if panel is plot_error else self._weights_height() for panel in self._panels]
-        widths = [5.4, 4.4] if heights else [1]
+        stacked = close and len(heights) < 2  # then the close-up has a row of its own
+        heights = [3] * stacked + heights
+        widths = [5.4, 4.4 if len(self._panels) == 2 else 3.4] if heights else [1]
         grid = figure.add_gridspec(
             len(heights) or 1, len(widths), width_ratios=widths, height_ratios=heights or None
         )
         main = figure.add_subplot(grid[:, 0])
         places = [grid[row, 1] for row in range(len(heights))]
-        if close and places:
+        if close and not stacked:
             top = places[0].subgridspec(1, 2, width_ratios=[1, 2])
-            self._movers.append(markers.close_up(figure.add_subplot(top[0])))
-            places[0] = top[1]
+            places[:1] = top[0], top[1]
+        if close:
+            self._movers.append(markers.close_up(figure.add_subplot(places.pop(0))))
         self._add_panels(places)
 
         entries = markers.entries()

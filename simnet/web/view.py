@@ -6,19 +6,19 @@ The node's thread only hands things over. All other work is done by the server's
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping
+from itertools import chain, groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nodes.messages import Estimates, Floats
+from nodes.messages import Counts
 from nodes.models import find_model
 from nodes.settings import Anchors, Settings
 from simnet.palette import noise_unit, sensor_colours, target_colours
-from simnet.result import Wall
-from simnet.scoring import REGION_95, ellipses
-from simnet.tables.convert import STATUSES
+from simnet.result import Table, Wall
+from simnet.scoring import REGION_95, regions
+from simnet.summary import summarise
 from simnet.zones import Zone
 
 TICK = 0.2  # seconds between states: smooth enough to follow a walk, and cheap for a phone
@@ -37,84 +37,73 @@ class Target(NamedTuple):
     std: float
     ellipse: list[float]
     status: str
+    zone: str
     heard: float
 
 
 class View:
-    """One section of the page.
-
-    `summary` gives the pipeline's summary so far. It is called on the node's own thread, at most
-    once a tick.
-    """
+    """One section of the page. The node calls `show`, `forget` and `report`, which never block."""
 
     def __init__(
         self,
         name: str,
-        summary: Callable[[], Mapping[str, Any]],
         settings: Settings,
         anchors: Anchors | None = None,
         walls: Iterable[Wall] = (),
         zones: Mapping[str, Zone] | None = None,
     ) -> None:
-        self._name, self._summarise = name, summary
-        self._unit = noise_unit(find_model(settings.model).unit)
+        self._name, self._unit = name, noise_unit(find_model(settings.model).unit)
         self._walls = [(wall.start, wall.end) for wall in walls]
+        self._zones = {name: zone.polygon for name, zone in (zones or {}).items()}
         self._anchors: dict[str, list[float]] = {}
         if anchors:
             self._anchors = dict(zip(anchors.names, anchors.positions[:, :2].tolist(), strict=True))
-        self._zones = {name: zone.polygon for name, zone in (zones or {}).items()}
         self._corners = [*self._anchors.values(), *chain(*self._walls, *self._zones.values())]
 
         # Written by the node's thread.
-        self._waiting: deque[Estimates | list[str]] = deque(maxlen=MOST_WAITING)
-        self._summary: Mapping[str, Any] = summary()
+        self._waiting: deque[Table | list[str]] = deque(maxlen=MOST_WAITING)
+        self._report: tuple[Mapping[str, Any], str] = summarise(Counts(), {}, {}), ""
         self._rows = 0
+        self._totals: list[tuple[float, int, int]] = []
         # Written by the server's.
         self._targets: dict[str, Target] = {}
         self._series: dict[str, deque[list[float]]] = {}
-        self._totals: deque[tuple[float, int, int]] = deque()
-        # Raised by the server's, and lowered by the node's.
-        self._due = True
-        self._note_totals()
 
-    def update(self, estimates: Estimates | None = None, lost: Iterable[str] = ()) -> None:
-        """Hand over what is new. Call it often, also when there is nothing. It never blocks."""
-        if estimates is not None:
-            self._waiting.append(estimates)
-            self._rows += len(estimates.time)
-        if names := list(lost):
-            self._waiting.append(names)
-        if self._due:
-            self._due = False
-            self._summary = self._summarise()
+    def show(self, table: Table) -> None:
+        """New rows of the track or the fused series."""
+        self._waiting.append(table)
+        self._rows += len(table["time"])
+
+    def forget(self, targets: Iterable[str]) -> None:
+        self._waiting.append(list(targets))
+
+    def report(self, summary: Mapping[str, Any], trouble: str = "") -> None:
+        """The pipeline's summary so far, and anything that keeps it from working."""
+        self._report = summary, trouble
+        now, totals = time.monotonic(), (summary["readings"]["received"], self._rows)
+        # Only changes are kept, and always two, so that a reading a minute has a rate too.
+        if not self._totals or self._totals[-1][1:] != totals:
+            recent = [entry for entry in self._totals if entry[0] > now - RATE_SECONDS]
+            self._totals = [*(recent or self._totals[-1:]), (now, *totals)]
 
     def digest(self) -> None:
         """Take in what was handed over, keeping only what the page can show."""
-        newest: dict[str, tuple[Estimates, int]] = {}
-        signals = []
-        for _ in range(len(self._waiting)):
-            news = self._waiting.popleft()
-            if isinstance(news, list):
-                for name in news:
-                    for kept in (newest, self._targets, self._series):
-                        kept.pop(name, None)
-                continue
-            last_rows = {code: row for row, code in enumerate(news.target.tolist())}
-            newest.update((news.targets[code], (news, row)) for code, row in last_rows.items())
-            if not self._anchors:
-                signals.append(news)
-        self._note_targets(newest)
-        self._extend_series(signals, newest)
-        self._note_totals()
-        self._due = True
+        waiting = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        for kind, group in groupby(waiting, type):
+            news: list[Any] = list(group)
+            if kind is list:
+                self._drop(chain(*news))
+            else:
+                self._take({key: np.concatenate([part[key] for part in news]) for key in news[0]})
 
     def state(self) -> dict[str, Any]:
         """All that the page draws."""
-        now, summary = time.monotonic(), self._summary
+        now, (summary, trouble) = time.monotonic(), self._report
         reports = summary["sensors"]
         colours = target_colours(self._targets)
         return {
             "name": self._name,
+            "trouble": trouble,
             "unit": self._unit,
             "floor": self._floor() if self._anchors else None,
             "rates": self._rates(now),
@@ -138,45 +127,45 @@ class View:
             ],
         }
 
-    def _note_targets(self, newest: Mapping[str, tuple[Estimates, int]]) -> None:
-        if not newest:
-            return
-        kept = list(newest.items())[-MOST_TARGETS:]
-        means = np.array([news.mean[row] for _, (news, row) in kept])
-        covariances = np.array([news.covariance[row, :2, :2] for _, (news, row) in kept])
-        stds = np.sqrt(np.trace(covariances, axis1=1, axis2=2))
-        shapes = ellipses(covariances) if self._anchors else np.zeros((len(kept), 3))
-        columns, now = (means.tolist(), stds.tolist(), shapes.tolist()), time.monotonic()
-        for (name, (news, row)), mean, std, shape in zip(kept, *columns, strict=True):
+    def _take(self, table: Table) -> None:
+        last_rows = {name: row for row, name in enumerate(table["target"].tolist())}
+        rows = np.array(sorted(last_rows.values())[-MOST_TARGETS:], np.intp)
+        own = {key: column[rows] for key, column in table.items()}
+        fields = (
+            np.column_stack([own[key] for key in ("value", "x", "y", "z") if key in own]),
+            np.hypot(own["std_x"], own["std_y"]) if self._anchors else own["std"],
+            regions(table, rows),
+            own["status"],
+            own.get("zone", np.full(len(rows), "")),
+            np.full(len(rows), time.monotonic()),
+        )
+        for name, *values in zip(own["target"], *(f.tolist() for f in fields), strict=True):
             self._targets.pop(name, None)  # so that the order is that of being heard
-            self._targets[name] = Target(mean, std, shape, STATUSES[news.status[row]], now)
-        for name in list(islice(self._targets, max(len(self._targets) - MOST_TARGETS, 0))):
-            del self._targets[name]
+            self._targets[name] = Target(*values)
+            if not self._anchors and (name in self._series or len(self._series) < MOST_SERIES):
+                self._extend_series(name, table)
+        self._drop(list(islice(self._targets, max(len(self._targets) - MOST_TARGETS, 0))))
+
+    def _extend_series(self, target: str, table: Table) -> None:
+        """Rows of time, value, and the 95% band's reach to either side."""
+        rows = np.flatnonzero(table["target"] == target)
+        rows = rows[:: -math.ceil(len(rows) / ROWS_A_TICK)][::-1]
+        reach = math.sqrt(REGION_95[1]) * np.nan_to_num(table["std"][rows])
+        series = self._series.setdefault(target, deque(maxlen=SERIES_ROWS))
+        series.extend(np.column_stack([table["time"][rows], table["value"][rows], reach]).tolist())
+
+    def _drop(self, targets: Iterable[str]) -> None:
+        for name in targets:
+            self._targets.pop(name, None)
             self._series.pop(name, None)
 
-    def _extend_series(self, batches: list[Estimates], heard: Iterable[str]) -> None:
-        """Rows of time, value, and the 95% band's reach to either side."""
-        for name in heard if batches else ():
-            if name not in self._targets:
-                continue
-            if name not in self._series and len(self._series) == MOST_SERIES:
-                continue
-            rows = np.concatenate([_signal(news, name) for news in batches])
-            rows[:, 2] = np.sqrt(REGION_95[1] * np.nan_to_num(rows[:, 2]))
-            thinned = rows[:: -math.ceil(len(rows) / ROWS_A_TICK)][::-1]
-            self._series.setdefault(name, deque(maxlen=SERIES_ROWS)).extend(thinned.tolist())
-
-    def _note_totals(self) -> None:
-        """Only changes are kept, and always two, so that a reading a minute has a rate too."""
-        now, totals = time.monotonic(), (self._summary["readings"]["received"], self._rows)
-        if not self._totals or self._totals[-1][1:] != totals:
-            self._totals.append((now, *totals))
-        while len(self._totals) > 2 and self._totals[0][0] < now - RATE_SECONDS:
-            self._totals.popleft()
-
     def _rates(self, now: float) -> dict[str, float]:
-        (since, *before), (_, *after) = self._totals[0], self._totals[-1]
-        rates = (np.array(after) - before) / max(now - since, TICK)
+        """A second. They fall away once the totals stop changing."""
+        totals = self._totals or [(now, 0, 0)]
+        recent = [entry for entry in totals[:-2] if entry[0] > now - RATE_SECONDS] + totals[-2:]
+        (since, *before), (last, *after) = recent[0], recent[-1]
+        until = last if now - last < last - since else now
+        rates = (np.array(after) - before) / max(until - since, TICK)
         return dict(zip(("readings", "estimates"), rates.tolist(), strict=True))
 
     def _floor(self) -> dict[str, Any]:
@@ -185,10 +174,3 @@ class View:
         points = np.array(self._corners + sound)
         self._corners = [points.min(axis=0).tolist(), points.max(axis=0).tolist()]
         return {"box": self._corners, "walls": self._walls, "zones": self._zones}
-
-
-def _signal(estimates: Estimates, target: str) -> Floats:
-    """Time, value and variance of one target's rows."""
-    code = estimates.targets.index(target) if target in estimates.targets else -1
-    columns = estimates.time, estimates.mean[:, 0], estimates.covariance[:, 0, 0]
-    return np.column_stack(columns).compress(estimates.target == code, axis=0)

@@ -56,6 +56,7 @@ class Section {
   show(view) {
     if (!view.targets.some(target => target.name === this.chosen)) this.chosen = null;
     write(this.part("h2"), view.name);
+    write(this.part(".trouble"), view.trouble);
     this.showRates(view);
     this.showSensors(view);
     this.showTargets(view);
@@ -100,7 +101,7 @@ class Section {
   showTargets({ targets, crowded, floor }) {
     write(this.part(".targets-title"), `Targets: ${crowded ? "the latest " : ""}${targets.length}`);
     repeat(this.part(".targets tbody"), "target", targets, (row, target) => {
-      fillNameAndStatus(row, target, "");
+      fillNameAndStatus(row, target, target.zone);
       write(row.cells[1], estimate(target, floor ? "m" : ""));
       write(row.cells[3], age(target.age));
       row.classList.toggle("chosen", target.name === this.chosen);
