@@ -1,6 +1,7 @@
 """`simnet attach`."""
 
 import json
+from contextlib import ExitStack
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,6 +20,7 @@ from simnet.cli.options import (
     with_options,
 )
 from simnet.cli.output import show_summary
+from simnet.cli.showing import Web
 
 
 class Role(StrEnum):
@@ -83,6 +85,7 @@ def attach(
         float | None,
         typer.Option(metavar="SECONDS", min=0, help="How long --list listens: 10 by default."),
     ] = None,
+    web: Web = None,
     as_json: Json = False,
 ) -> None:
     """Fuse the readings on an MQTT broker, and publish the estimates there."""
@@ -93,6 +96,8 @@ def attach(
 
     if duration is not None and not listing:
         raise InputError("--duration goes with --list. A node runs until SIGINT or SIGTERM.")
+    if web is not None and (listing or role == Role.ESTIMATOR):
+        raise InputError("--web shows estimates, which --list and --role estimator do not make.")
     options |= {"fusion": known, "broker": access} | (
         {"home_assistant": True} if home_assistant else {}
     )
@@ -104,7 +109,15 @@ def attach(
 
     from simnet.live.attach import attach
 
-    show_summary(attach(broker, settings, plans, role.value, state, record), as_json)
+    with ExitStack() as stack:
+        watchers = []
+        if web is not None:
+            from simnet.web import LivePage
+            from simnet.web.attached import PageWatcher
+
+            watchers.append(PageWatcher(stack.enter_context(LivePage(web)), plans))
+        summary = attach(broker, settings, plans, role.value, state, record, watchers)
+    show_summary(summary, as_json)
 
 
 def _list(url: str, config: Any, plans: Any, seconds: float, as_json: bool) -> None:

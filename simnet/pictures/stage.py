@@ -65,7 +65,7 @@ class Stage:
         """The map on the left, and the panels above each other on the right."""
         scene, figure = self._scene, self._figure
         extent = np.ptp(maps.floor_box(scene), axis=0).max()
-        close = len(scene.tracks) == 1 and markers.reach < CLOSE_UP * extent
+        close = len(scene.tracks) == 1 and markers.reach < CLOSE_UP * float(extent)
         heights = [3 if panel is plot_error else self._weights_height() for panel in self._panels]
         stacked = close and len(heights) < 2  # then the close-up has a row of its own
         heights = [3] * stacked + heights

@@ -51,8 +51,10 @@ class View:
         anchors: Anchors | None = None,
         walls: Iterable[Wall] = (),
         zones: Mapping[str, Zone] | None = None,
+        unit: str | None = None,
     ) -> None:
-        self._name, self._unit = name, noise_unit(find_model(settings.model).unit)
+        self._name = name or ("Localization" if anchors else "Array")
+        self._unit = noise_unit(find_model(settings.model).unit or unit or "")
         self._walls = [(wall.start, wall.end) for wall in walls]
         self._zones = {name: zone.polygon for name, zone in (zones or {}).items()}
         self._anchors: dict[str, list[float]] = {}

@@ -66,7 +66,7 @@ function shortened(name) {
   return name.length > 18 ? `${name.slice(0, 8)}…${name.slice(-8)}` : name;
 }
 
-export function drawSeries({ name, colour, rows }, width, named) {
+export function drawSeries({ name, colour, rows }, width, named, valueUnit) {
   const newest = rows.at(-1)[0];
   const span = newest - rows[0][0] || 1;
   const [unit, seconds] = span > 7200 ? ["h", 3600] : span > 180 ? ["min", 60] : ["s", 1];
@@ -74,8 +74,9 @@ export function drawSeries({ name, colour, rows }, width, named) {
   // The band of the first rows can be vast, so the typical one sets the scale.
   const typical = rows.map(row => row[2]).sort((a, b) => a - b)[rows.length >> 1];
   const yRange = extent(rows.flatMap(([, value]) => [value - typical, value + typical]), 0.1);
+  const label = `${named ? shortened(name) : "value"} (${valueUnit || "sensors' unit"})`;
   const { svg, plot, place } = axes(width, named ? 200 : 300, leftMargin(yRange),
-    [[-span / seconds, 0.01 * span / seconds], yRange], [`time before the latest estimate (${unit})`, named ? shortened(name) : "value"]);
+    [[-span / seconds, 0.01 * span / seconds], yRange], [`time before the latest estimate (${unit})`, label]);
   add(plot, "polygon", { points: [...edge(1), ...edge(-1).reverse()].map(place), fill: colour, opacity: 0.18 });
   add(plot, "polyline", { points: edge(0).map(place), fill: "none", stroke: colour, "stroke-width": 1.6 });
   const [cx, cy] = place(edge(0).at(-1));

@@ -65,7 +65,7 @@ class Section {
     const width = this.part(".charts").clientWidth;
     const charts = view.floor
       ? [this.map.draw(view, width, this.chosen)]
-      : view.series.map(series => drawSeries(series, width, view.series.length > 1));
+      : view.series.map(series => drawSeries(series, width, view.series.length > 1, view.unit));
     this.part(".charts").replaceChildren(...charts);
     const key = view.floor
       ? "▲ anchor, larger with more weight · ● estimate, in its 95% ellipse"
@@ -98,11 +98,11 @@ class Section {
     });
   }
 
-  showTargets({ targets, crowded, floor }) {
+  showTargets({ targets, crowded, floor, unit }) {
     write(this.part(".targets-title"), `Targets: ${crowded ? "the latest " : ""}${targets.length}`);
     repeat(this.part(".targets tbody"), "target", targets, (row, target) => {
       fillNameAndStatus(row, target, target.zone);
-      write(row.cells[1], estimate(target, floor ? "m" : ""));
+      write(row.cells[1], estimate(target, floor ? "m" : unit));
       write(row.cells[3], age(target.age));
       row.classList.toggle("chosen", target.name === this.chosen);
       row.onclick = () => { this.chosen = this.chosen === target.name ? null : target.name; };
