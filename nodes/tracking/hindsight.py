@@ -1,0 +1,58 @@
+"""Smoothing, as a second opinion: what the same filter believed when it ran the other way in time.
+
+The two beliefs rest on different readings, so they combine as independent Gaussians.
+"""
+
+from nodes.jit import step
+from nodes.messages import Floats
+
+CONFLICT = 30.0  # χ² past which the two disagree, as across a jump, and the other is set aside
+
+
+@step
+def remember(size: int, belief: Floats, cells: Floats) -> None:
+    """Pack a prediction for the opposite pass, to which every velocity has the other sign."""
+    cell = size
+    for i in range(size):
+        cells[i] = -belief[6, i] if i % 2 else belief[6, i]
+        for j in range(i + 1):
+            cells[cell] = -belief[i, j] if (i + j) % 2 else belief[i, j]
+            cell += 1
+
+
+@step
+def merge(size: int, belief: Floats, cells: Floats, merged: Floats) -> bool:
+    """Combine a belief with a packed one, if there is one and they agree, into `merged[0]`.
+
+    This is a Kalman update, done by Gaussian elimination. `merged[1]` holds the sum of the two
+    covariances and the gap between the means, and `merged[2]` the cross-covariance.
+    """
+    if not cells[size] > 0.0:
+        return False
+    result, total, cross = merged[0], merged[1], merged[2]
+    cell = size
+    for i in range(6):
+        result[6, i] = belief[6, i]
+    for i in range(size):
+        total[6, i] = cells[i] - belief[6, i]
+        for j in range(i + 1):
+            total[i, j] = total[j, i] = belief[i, j] + cells[cell]
+            result[i, j] = result[j, i] = cross[i, j] = cross[j, i] = belief[i, j]
+            cell += 1
+    conflict = 0.0
+    for k in range(size):
+        if total[k, k] > 1e-12 * belief[k, k]:
+            precision = 1.0 / total[k, k]
+            conflict += total[6, k] ** 2 * precision
+            for i in range(size):
+                gain = cross[k, i] * precision
+                result[6, i] += gain * total[6, k]
+                for j in range(size):
+                    result[i, j] -= gain * cross[k, j]
+            for i in range(k + 1, size):
+                gain = total[k, i] * precision
+                total[6, i] -= gain * total[6, k]
+                for j in range(size):
+                    total[i, j] -= gain * total[k, j]
+                    cross[i, j] -= gain * cross[k, j]
+    return conflict < CONFLICT

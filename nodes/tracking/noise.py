@@ -1,0 +1,119 @@
+"""RGMSE as it goes: each residual is taken after fusion and added to its sensor's Q₀ and Q₁.
+
+With e the residual and P the fix's covariance, E[e²] = σ² − hᵀPh. So a residual counts for the
+share 1 − hᵀPh/σ² of a degree of freedom, and a sensor cannot win weight by pulling the fix to
+itself. A link whose last few residuals clearly disagree with the sensor's variance uses its own.
+"""
+
+from nodes.jit import step
+from nodes.tracking.fix import left_out
+from nodes.tracking.linalg import dot, vector
+from nodes.tracking.records import Record
+
+FIRST_FREEDOM = 3.0  # pseudo-readings at the site's level: the scale-free form of the paper's β
+YOUTH = 0.25  # a sensor remembers at most this share of its life, so that a poor start fades
+LARGEST_Z2 = 9.0  # a residual counts as three deviations at most, so one spike changes little
+RECENT = 0.125  # a link's own variance follows about its last eight readings
+CHANGE = 1.5  # of ratio + 1/ratio − 2: the link's variance takes over near 3 times or ⅓ the usual
+REPORTED = 0.05  # health follows about the last twenty readings
+FINEST = 1e-8  # no variance falls below this share of the site's first, so none reaches zero
+STUCK_REPEATS = 4.0  # a value that has come again this often is stuck,
+STUCK_Z2 = 9.0  # once the signal has moved on by three deviations and two steps
+
+
+@step
+def meet(site: Record, sensor: Record) -> None:
+    """Start a sensor from the site's level."""
+    sensor.variance = sensor.current = sensor.known or site.noise
+    sensor.energy, sensor.freedom = FIRST_FREEDOM * sensor.variance, FIRST_FREEDOM
+
+
+@step
+def variance_of(sensor: Record, link: Record) -> float:
+    """The variance of one reading on this link."""
+    if sensor.known or not sensor.variance:
+        return float(sensor.known)
+    ratio = link.recent / sensor.variance if link.recent else 1.0
+    odds = ((ratio + 1.0 / ratio - 2.0) / CHANGE) ** 2
+    return max(sensor.variance * (1.0 + odds * ratio) / (1.0 + odds), _rounding(sensor, link))
+
+
+@step
+def hear(sensor: Record, link: Record, time: float, value: float, count: float) -> None:
+    """Note a reading's time and value, before it is judged."""
+    if link.count:
+        link.interval = _pace(link.interval, time - link.heard)
+        change = abs(value - link.value)
+        link.repeats = 0.0 if change else link.repeats + 1.0
+        link.stuck &= not change
+        if change and (change < sensor.step or not sensor.step):
+            sensor.step = change
+    if sensor.readings:
+        sensor.interval = _pace(sensor.interval, time - sensor.heard)
+    link.heard, link.value, link.count, sensor.heard = time, value, count, time
+    sensor.readings += count
+    link.variance = variance_of(sensor, link)
+
+
+@step
+def learn(
+    site: Record, sensor: Record, link: Record, one: Record, scatter: float, spare: float
+) -> None:
+    """Learn from a fitted observation, and from the energy that its bin left outside the basis."""
+    error, spread = left_out(one)
+    _watch_repeats(sensor, link, one, spread)
+    sensor.stuck = link.stuck
+    if link.stuck:
+        return
+    # The residual and its variance as they would be had the reading got its nominal weight.
+    own, shared = link.variance / link.count + one.bend, sensor.shared / link.count
+    freedom = (own + one.crowd) / (own + one.crowd + spread)
+    z2 = (error * freedom) ** 2 / max(own + shared - spread * freedom, own * freedom)
+    if link.repeats > 1.0:  # a repeated value hides its noise rather than showing none
+        z2 = max(z2, 1.0)
+    freedom *= link.variance / (link.count * own)
+    energy = link.variance * z2 * freedom + scatter
+    freedom += spare
+
+    share = RECENT * freedom / (1.0 + RECENT * (freedom - 1.0))
+    recent = link.recent or link.variance
+    sample = min(energy / freedom, LARGEST_Z2 * max(link.variance, recent))
+    link.recent = max(recent + share * (sample - recent), FINEST * site.noise)
+    change = min(0.5 * (error - link.residual) ** 2 * link.count, LARGEST_Z2 * link.variance)
+    link.jitter += RECENT * (change - link.jitter) if link.jitter else link.variance
+    link.residual = error
+
+    memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)
+    keep = memory / (memory + link.count * min(freedom, 1.0))
+    sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
+    sensor.freedom = keep * sensor.freedom + freedom
+    sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)
+
+    share = max(REPORTED, link.count / (sensor.readings + link.count))
+    sensor.current += share * (link.variance - sensor.current)
+    sensor.bias += share * ((0.0 if one.rejected else one.residual) - sensor.bias)
+    sensor.spikes += 0.2 * REPORTED * (one.rejected - sensor.spikes)
+
+
+@step
+def _watch_repeats(sensor: Record, link: Record, one: Record, spread: float) -> None:
+    """A repeated value is a fault only if the other sensors saw the signal move."""
+    others = one.h - one.weight * spread * one.residual / one.gain
+    if not link.repeats:
+        link.held = others
+    elif link.repeats >= STUCK_REPEATS and dot(vector(one.slope), vector(one.slope)) > 0.0:
+        moved = abs(one.gain * (others - link.held)) - 2.0 * sensor.step
+        link.stuck |= moved > 0.0 and moved**2 > STUCK_Z2 * 2.0 * spread + sensor.variance
+
+
+@step
+def _rounding(sensor: Record, link: Record) -> float:
+    return float(sensor.step**2 / 12.0 if link.repeats else 0.0)
+
+
+@step
+def _pace(interval: float, gap: float) -> float:
+    """A running mean of the time between readings, which one outage does not upset."""
+    if gap <= 0.0:
+        return interval
+    return interval + 0.1 * (min(gap, 10.0 * interval) - interval) if interval else gap

@@ -1,0 +1,189 @@
+"""All that the tracker remembers, as NumPy records that kernels update in place.
+
+Lengths are relative to the site's origin, and variances are in the reading's unit squared.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Record = Any
+"""One row of a structured array. Numba gives its fields as attributes."""
+Records = Any
+
+MODES = 4
+NONE = -1
+
+
+def _record(**fields: Any) -> np.dtype[np.void]:
+    """`float` and `int` are scalars, and a tuple is the shape of an array of floats."""
+    return np.dtype(
+        [
+            (name, float, kind) if isinstance(kind, tuple) else (name, kind)
+            for name, kind in fields.items()
+        ],
+        align=True,
+    )
+
+
+SITE = _record(
+    dims=int,  # how many coordinates are unknown
+    spatial=bool,
+    static=bool,
+    frozen=bool,  # the calibration is being held as it is
+    blocked_sign=float,
+    memory=float,
+    acceleration=float,  # the user's, or zero to learn it
+    span=float,  # the size of the site
+    low=(3,),  # the box that targets stay in
+    high=(3,),
+    noise=float,  # the variance that a new sensor starts from; zero while nothing is known
+    scaled=bool,  # whether readings have confirmed that variance
+    link_variance=float,  # τ², of the errors that last as long as a target stays put
+    level_variance=float,
+    clock=float,
+    readings=float,
+    used=float,
+    outliers=float,
+    due=float,  # the count of readings at which to calibrate again
+    soonest=float,  # the same, should a sensor be found off its calibration
+    frames=int,  # how many keyframes have been opened
+    spare_link=int,  # the head of the list of unused links
+    spare_links=int,
+)
+
+SENSOR = _record(
+    anchor=(3,),
+    offset=float,
+    gain=float,
+    known=float,  # the variance given by the user or by exact weighting, else zero
+    energy=float,  # Q₀ and Q₁, as the energy of the residuals
+    freedom=float,  # and their degrees of freedom
+    variance=float,
+    readings=float,
+    step=float,  # the smallest change seen, which bounds the resolution
+    shared=float,  # the variance that it shares with its closest twin
+    crowd=float,  # and the sum of those over its twins
+    twin=int,
+    # For its health report.
+    current=float,  # the variance in use
+    best=float,  # the lowest that its variance has settled at
+    bias=float,
+    spikes=float,
+    stuck=bool,
+    heard=float,
+    interval=float,
+)
+
+# One sensor's view of one target. A target's links form a list.
+LINK = _record(
+    sensor=int,
+    next=int,
+    heard=float,
+    interval=float,
+    value=float,
+    count=float,
+    residual=float,
+    recent=float,  # the variance of the last few residuals
+    jitter=float,  # the part of that which is new in each reading
+    variance=float,  # the one in use
+    drift=float,  # the residual, smoothed as the track is
+    repeats=float,  # how often in a row the value has come again
+    held=float,  # h when it last changed
+    stuck=bool,
+    # Sums for the open keyframe.
+    mass=float,
+    mass_squared=float,
+    value_sum=float,
+    h_sum=float,
+)
+
+TRACK = _record(
+    height=float,
+    level=float,  # what the target adds to its readings
+    level_sum=float,
+    level_precision=float,
+    link=int,
+    links=int,
+    placed=bool,  # whether it has a position to go on from
+    released=bool,  # whether a sensor has repeated since, so that it may be seen to move
+    heard=float,
+    cycle=float,  # the time between two readings of one sensor; zero until one repeats
+    position=(3,),
+    covariance=(6,),
+    velocity=(3,),
+    surprise=float,  # the share of recent readings that did not fit
+    # The motion modes. A state is x, vx, y, vy, z, vz.
+    mean=(MODES, 6),
+    cov=(MODES, 6, 6),
+    pull=(MODES, 6),  # ∂ mean / ∂ log(process noise)
+    chance=(MODES,),
+    process=(MODES,),
+    evidence=(MODES,),  # the Fisher information on log(process noise)
+    score=(MODES,),  # of the last epoch, for log(process noise)
+    information=(MODES,),
+    cross=(6,),  # room for one column of a Kalman gain
+    prediction=(27,),  # the last, packed for the opposite pass
+    rested=float,  # cycles spent standing still
+    # What the reviews found.
+    readings=float,
+    review=float,  # the count of readings at which the next is due
+    pairing=float,  # the same for the search for twins
+    status=int,
+    doubt=(6,),  # the covariance that averaging does not remove
+    inflation=float,
+    drift_energy=float,
+    drift_expected=float,
+    # The open keyframe.
+    frame=int,
+    frame_origin=(3,),
+    frame_sum=(3,),
+    frame_epochs=float,
+    frame_readings=float,
+    frame_radius=float,  # squared
+)
+
+# A reading made ready for a fix: value = gain · h(x − anchor) + noise.
+OBSERVATION = _record(
+    anchor=(3,),
+    gain=float,
+    value=float,
+    variance=float,
+    crowd=float,  # variance added so that twins count once
+    sensor=int,
+    link=int,
+    # Filled in by the fix.
+    h=float,
+    slope=(3,),
+    bend=float,  # variance added for the curvature of h
+    residual=float,
+    weight=float,
+    spread=float,  # slopeᵀ·P·slope
+    rejected=bool,
+)
+
+# A keyframe is a stretch in which a target stayed about in one place, averaged into one epoch.
+FRAME = _record(position=(3,), track=int, level=float, size=int)
+ENTRY = _record(sensor=int, value=float, variance=float)
+
+PAIR = _record(samples=float, mass=float, shared=float, shared_squared=float, apart=float)
+
+
+class Memory(NamedTuple):
+    """The tracker's tables."""
+
+    site: Records
+    sensors: Records
+    tracks: Records
+    links: Records
+    link_of: NDArray[np.int32]
+    """Targets × sensors."""
+    pairs: Records
+    """Sensors × sensors."""
+    frames: Records
+    """A ring of the latest keyframes."""
+    entries: Records
+    """Frames × sensors in a frame."""
+    calibration_cov: NDArray[np.float64]
+    """Of the offsets and gains: 2 × sensors × 2 × sensors."""

@@ -1,0 +1,162 @@
+"""What is checked of a track every few epochs: its keyframe, its level, its status and doubt."""
+
+from nodes.jit import step
+from nodes.messages import Status
+from nodes.models.base import Measure
+from nodes.tracking import keyframes, motion
+from nodes.tracking.fix import find_fix, linearise, misfit
+from nodes.tracking.linalg import (
+    ORIGIN,
+    ZERO,
+    Matrix,
+    Vector,
+    along,
+    dot,
+    inverse,
+    matrix,
+    plus,
+    plus_outer,
+    squared_distance,
+    store,
+    times,
+    trace,
+    vector,
+)
+from nodes.tracking.links import FRESH, gather, prune
+from nodes.tracking.records import Memory, Record, Records
+from nodes.tracking.search import is_distinct, mirror_image, reach, trespass, vague_prior
+
+REVIEW_CYCLES = 32.0  # between reviews of a mature track; a young one is reviewed more often
+PLACE = 0.15  # a keyframe spans this share of the distance to the anchors
+LEVEL_MEMORY = 0.98  # of a target's own level, for each keyframe
+MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to be the only one
+POOR = 1.0  # a fix whose deviation passes this share of the distance to the anchors is no fix
+
+_OK, _AMBIGUOUS, _UNDERDETERMINED = map(int, Status)
+
+
+@step
+def review(measure: Measure, memory: Memory, target: int, room: Records, moved_on: bool) -> None:
+    site, track = memory.site[0], memory.tracks[target]
+    if site.spatial and track.released and not site.static:
+        prune(memory, target, track.heard)
+    pooled = room[: keyframes.pool(measure, memory, track, room)]
+    if len(pooled) > site.dims:
+        keyframes.save(memory, target, pooled)
+        if site.level_variance:
+            _learn_level(measure, site, track, pooled, moved_on)
+    mirrored = site.spatial and _check_mirror(measure, site, track, pooled)
+    if moved_on:
+        keyframes.close(memory, track)
+    seen = room[: gather(memory, track, room, 1e9 if site.static else FRESH)]
+    _assess(measure, memory, track, seen, mirrored)
+    track.review = track.readings + min(0.2 * track.readings, REVIEW_CYCLES * len(seen))
+
+
+@step
+def _learn_level(
+    measure: Measure, site: Record, track: Record, pooled: Records, final: bool
+) -> None:
+    """The part of a frame's residuals that all its sensors share, and no position explains."""
+    mean, prior = vague_prior(site, track.height, pooled)
+    fix = find_fix(measure, site, pooled, mean, prior, keyframes.frame_position(site, track))
+    precision, total, coupling = 0.0, 0.0, ORIGIN
+    for one in pooled:
+        precision += one.weight
+        total += one.weight * one.residual
+        coupling = along(coupling, vector(one.slope), one.weight)
+    precision = max(precision - dot(coupling, times(fix.covariance, coupling)), 0.0)
+    total += precision * track.level + track.level_sum
+    precision += track.level_precision
+    level = total / (precision + 1.0 / site.level_variance)
+    for one in pooled:
+        one.value -= level - track.level
+    track.level = level
+    if final:
+        track.level_sum, track.level_precision = LEVEL_MEMORY * total, LEVEL_MEMORY * precision
+
+
+@step
+def _check_mirror(measure: Measure, site: Record, track: Record, pooled: Records) -> bool:
+    """Whether the target's mirror image fits as well. If it fits better, go there."""
+    if len(pooled) < 2:
+        return False
+    here = keyframes.frame_position(site, track)
+    image = mirror_image(site, pooled, here)
+    margin = misfit(measure, site, pooled, image) + trespass(site, image)
+    margin -= misfit(measure, site, pooled, here) + trespass(site, here)
+    above = site.dims == 3 and (here[2] - image[2]) ** 2 > 0.9 * squared_distance(here, image)
+    if margin < -MIRROR_MARGIN or (margin < 1.0 and above and here[2] > image[2]):
+        _reflect(site, track, pooled)
+    return bool(abs(margin) < MIRROR_MARGIN)
+
+
+@step
+def _reflect(site: Record, track: Record, pooled: Records) -> None:
+    middle = keyframes.frame_position(site, track)
+    store(track.frame_sum, along(ORIGIN, mirror_image(site, pooled, middle), track.frame_epochs))
+    store(track.frame_origin, mirror_image(site, pooled, vector(track.frame_origin)))
+    here = vector(track.position)
+    image = mirror_image(site, pooled, here)
+    store(track.position, image)
+    motion.reflect(track, here, image)
+
+
+@step
+def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirrored: bool) -> None:
+    """Set the track's status, and the part of its covariance that more readings do not remove."""
+    site, position = memory.site[0], vector(track.position)
+    linearise(measure, site, seen, position)
+    information = inverse(vague_prior(site, track.height, seen)[1])
+    distance2 = reach(site, seen, position)
+    for one in seen:
+        one.weight = 1.0 / (one.variance + one.crowd)
+        information = plus_outer(information, vector(one.slope), one.weight)
+    covariance = matrix(track.covariance)
+    # A direction that these sensors cannot see is covered by the track's own covariance.
+    snapshot = inverse(plus(information, inverse(covariance), 1e-3))
+    doubt = _calibration_doubt(memory, track, seen, snapshot)
+
+    track.status, track.frame_radius = _OK, max(PLACE**2 * distance2, 9.0 * trace(covariance))
+    if site.spatial:
+        gap = along(mirror_image(site, seen, position), position, -1.0)
+        if len(seen) < site.dims:
+            track.status = _UNDERDETERMINED
+            doubt = plus(doubt, (1.0, 0.0, 0.0, 1.0, 0.0, site.dims - 2.0), distance2)
+        elif covariance[0] + covariance[3] > POOR**2 * distance2:
+            track.status = _UNDERDETERMINED
+        elif mirrored and (len(seen) == site.dims or is_distinct(covariance, gap)):
+            track.status = _AMBIGUOUS if len(seen) > 2 else _UNDERDETERMINED
+            doubt = plus_outer(doubt, gap, 0.5)
+    store(track.doubt, doubt)
+
+
+@step
+def _calibration_doubt(memory: Memory, track: Record, seen: Records, snapshot: Matrix) -> Matrix:
+    """G·Σ·Gᵀ, where G maps the sensors' lasting errors, of covariance Σ, to the position."""
+    site, cov = memory.site[0], memory.calibration_cov
+    lasting, common = (0.0 if site.static else site.link_variance), ORIGIN
+    doubt = ZERO
+    for a in seen:
+        gain, total = _influence(a, snapshot), ORIGIN
+        for b in seen:
+            i, j = a.sensor, b.sensor
+            shared = cov[0, i, 0, j] + cov[0, i, 1, j] * b.h
+            shared += a.h * (cov[1, i, 0, j] + cov[1, i, 1, j] * b.h)
+            total = along(total, _influence(b, snapshot), shared + (lasting if i == j else 0.0))
+        doubt = plus(doubt, _symmetric_product(gain, total), 1.0)
+        common = along(common, gain, 1.0)
+    if site.level_variance:
+        doubt = plus_outer(doubt, common, 1.0 / (track.level_precision + 1.0 / site.level_variance))
+    return doubt
+
+
+@step
+def _influence(one: Record, snapshot: Matrix) -> Vector:
+    return along(ORIGIN, times(snapshot, vector(one.slope)), one.weight)
+
+
+@step
+def _symmetric_product(a: Vector, b: Vector) -> Matrix:
+    """The upper triangle of a·bᵀ, for terms of a sum that is symmetric."""
+    return a[0] * b[0], a[0] * b[1], a[0] * b[2], a[1] * b[1], a[1] * b[2], a[2] * b[2]

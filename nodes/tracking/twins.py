@@ -1,0 +1,77 @@
+"""Sensors that share their errors agree with each other, and would take all the weight.
+
+The covariance of a pair is measured against the fix of all the other sensors. Where it is clear,
+each twin's variance is raised so that the group counts about once.
+"""
+
+import math
+
+from nodes.jit import step
+from nodes.tracking.linalg import Matrix, dot, quadratic, times, vector
+from nodes.tracking.records import NONE, Memory, Record, Records
+
+PAIR_MEMORY = 200.0  # samples
+FEWEST_SAMPLES = 12.0
+SIGNIFICANT = 4.0  # standard errors: among thousands of pairs, chance gives three
+LEAST_CORRELATION = 0.4  # below it, treating a pair as independent costs little
+
+
+@step
+def compare_pairs(memory: Memory, seen: Records, covariance: Matrix) -> None:
+    """Add one sample to each pair of these fitted observations, and regroup their sensors."""
+    for one in seen:
+        one.spread = quadratic(covariance, vector(one.slope))
+        sensor = memory.sensors[one.sensor]
+        sensor.shared, sensor.crowd, sensor.twin = 0.0, 0.0, NONE
+    for i in range(len(seen)):
+        a = seen[i]
+        reach = times(covariance, vector(a.slope))
+        for j in range(i):
+            b = seen[j]
+            pair = memory.pairs[max(a.sensor, b.sensor), min(a.sensor, b.sensor)]
+            if not (a.rejected or b.rejected):
+                _sample(pair, a, b, dot(reach, vector(b.slope)))
+            shared = _shared_variance(pair)
+            if shared > 0.0:
+                _join(memory.sensors[a.sensor], b.sensor, shared)
+                _join(memory.sensors[b.sensor], a.sensor, shared)
+
+
+@step
+def _sample(pair: Record, a: Record, b: Record, between: float) -> None:
+    """Take both observations out of the fix, and compare what is left with their errors."""
+    aa, ab = 1.0 - a.spread * a.weight, between * b.weight
+    ba, bb = between * a.weight, 1.0 - b.spread * b.weight
+    determinant = aa * bb - ab * ba
+    if determinant < 1e-6:  # the others say nothing
+        return
+    scale = 1.0 / determinant
+    error_a = (bb * a.residual + ab * b.residual) * scale
+    error_b = (ba * a.residual + aa * b.residual) * scale
+    doubt_a = (bb * a.spread + ab * between) * scale
+    doubt_b = (ba * between + aa * b.spread) * scale
+    doubt = (bb * between + ab * b.spread) * scale
+    weight = 1.0 / math.sqrt((a.variance + a.crowd + doubt_a) * (b.variance + b.crowd + doubt_b))
+    shared = weight * (error_a * error_b - doubt)
+    apart = 0.5 * weight * ((error_a - error_b) ** 2 - doubt_a - doubt_b + 2.0 * doubt)
+    keep = 1.0 - 1.0 / min(PAIR_MEMORY, FEWEST_SAMPLES + pair.samples)
+    pair.samples += 1.0
+    pair.mass = keep * pair.mass + weight
+    pair.shared = keep * pair.shared + shared
+    pair.shared_squared = keep * keep * pair.shared_squared + shared * shared
+    pair.apart = keep * pair.apart + apart
+
+
+@step
+def _shared_variance(pair: Record) -> float:
+    clear = pair.samples >= FEWEST_SAMPLES and pair.shared**2 > SIGNIFICANT**2 * pair.shared_squared
+    if clear and pair.shared > LEAST_CORRELATION * (pair.shared + max(pair.apart, 0.0)):
+        return float(pair.shared / pair.mass)
+    return 0.0
+
+
+@step
+def _join(sensor: Record, twin: int, shared: float) -> None:
+    sensor.crowd += shared
+    if shared > sensor.shared:
+        sensor.shared, sensor.twin = shared, twin
