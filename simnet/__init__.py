@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from simnet.files import fuse as fuse
     from simnet.files import locate as locate
     from simnet.result import Result as Result
+    from simnet.sim.running import run as run
 
 __version__ = "0.1.0"
 
@@ -17,6 +18,7 @@ _HOMES = {
     "Result": "simnet.result",
     "fuse": "simnet.files",
     "locate": "simnet.files",
+    "run": "simnet.sim.running",
 }
 __all__ = list(_HOMES)
 

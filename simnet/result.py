@@ -37,6 +37,8 @@ class Result:
     table: Table
     """The track, or else the fused series."""
     summary: dict[str, Any]
+    name: str | None = field(default=None, repr=False)
+    """Of a simulated array."""
     settings: Settings = field(default_factory=Settings, repr=False)
     clock: Clock = field(default=SECONDS, repr=False)
     """Turns the tables' `time` columns into the seconds of `residuals`, and back."""
@@ -48,6 +50,8 @@ class Result:
     """Each reading's residual and weight, over time. Thinned likewise."""
     partials: Table | None = field(default=None, repr=False)
     """The partial estimators' own estimates: time, target, node, and x, y[, z] or value."""
+    bound: Table | None = field(default=None, repr=False)
+    """The bound of a simulated run, as an RMS, over time: time, target, bound."""
     faults: tuple[FaultSpan, ...] = field(default=(), repr=False)
     walls: tuple[Wall, ...] = field(default=(), repr=False)
     reach: float | None = field(default=None, repr=False)

@@ -13,6 +13,7 @@ from simnet.cli.animate import animate
 from simnet.cli.attach import attach
 from simnet.cli.files import fuse, locate
 from simnet.cli.replay import replay
+from simnet.cli.run import run, scenarios
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -44,6 +45,8 @@ def _simnet(
     """Simulate sensor networks, and fuse the readings of sensors whose quality is unknown."""
 
 
+app.command()(run)
+app.command()(scenarios)
 app.command()(locate)
 app.command()(fuse)
 app.command()(attach)

@@ -49,8 +49,7 @@ class Broker:
     def __init__(self, env: simpy.Environment, network: scenario.Network, horizon: float) -> None:
         """Nothing is sent again after the time `horizon`."""
         self.env, self.network, self.horizon = env, network, horizon
-        self.tallies: dict[str, Tally] = defaultdict(Tally)
-        """By the label that publishers give."""
+        self.clients: list[Client] = []
         self._subscriptions: dict[str, dict[object, _Subscription]] = defaultdict(dict)
         self._wildcards: set[str] = set()
         self._routes: dict[str, list[_Subscription]] = {}  # by topic, until subscriptions change
@@ -78,6 +77,13 @@ class Broker:
                 if client in subscription.members:
                     subscription.members.remove(client)
         self._routes.clear()
+
+    def settle(self) -> None:
+        """Run until the processes have ended, and every message has arrived or is given up."""
+        self.env.run()
+        last = max((arrival for client in self.clients for arrival, _ in client.inbox), default=0)
+        if last > self.env.now:
+            self.env.run(self.env.timeout(last - self.env.now + 1e-9))
 
     def expect(self, delay: float, message: Message) -> None:
         """A message will arrive after that delay."""
@@ -115,7 +121,8 @@ class Client:
 
     def __init__(self, broker: Broker, link: scenario.Link, random: Streams) -> None:
         self._broker, self._env, self._qos = broker, broker.env, broker.network.qos
-        self._inbox: list[tuple[float, Message]] = []
+        self.inbox: list[tuple[float, Message]] = []
+        broker.clients.append(self)
         common = broker.network.retry, broker.horizon
         self.uplink = Link(self._env, link, partial(_way, random, "up"), broker.expect, *common)
         self.downlink = Link(self._env, link, partial(_way, random, "down"), self._hold, *common)
@@ -124,10 +131,10 @@ class Client:
         self._broker.subscribe(self, pattern, self._qos if qos is None else qos)
 
     def publisher(
-        self, topic: str, label: str, retain: bool = False, qos: int | None = None
+        self, topic: str, tally: Tally, retain: bool = False, qos: int | None = None
     ) -> Callable[..., None]:
         """A function of a payload, and optionally a `Message.key`, that publishes to the topic."""
-        env, send, tally = self._env, self.uplink.send, self._broker.tallies[label]
+        env, send = self._env, self.uplink.send
         topic_bytes, level = len(topic.encode()), self._qos if qos is None else qos
 
         def publish(payload: bytes, key: int = 0) -> None:
@@ -139,24 +146,25 @@ class Client:
 
     def read(self, until: float) -> list[tuple[float, Message]]:
         """The messages that have arrived by then, in order, each with its time of arrival."""
-        self._inbox.sort(key=_arrival)
-        count = bisect_right(self._inbox, until, key=_arrival)
-        arrived, self._inbox = self._inbox[:count], self._inbox[count:]
+        self.inbox.sort(key=_arrival)
+        count = bisect_right(self.inbox, until, key=_arrival)
+        arrived, self.inbox = self.inbox[:count], self.inbox[count:]
         return arrived
 
-    def die(self, topic: str, will: bytes, label: str) -> None:
-        """Fall silent. Until the broker notices, it goes on sending to the client."""
+    def die(self, topic: str, tally: Tally, will: bytes, downtime: float) -> None:
+        """Fall silent. The broker sends on until the keepalive runs out or a successor connects."""
         broker = self._broker
 
         def notice(_: object) -> None:
             broker.disconnect(self)
             size = packet_size(len(topic.encode()), len(will), 1)
-            broker.expect(0, Message(topic, will, size, broker.tallies[label], 1, True, 0))
+            broker.expect(0, Message(topic, will, size, tally, 1, True, 0))
 
-        self._env.timeout(WILL_DELAY * broker.network.keepalive).callbacks.append(notice)
+        silence = min(WILL_DELAY * broker.network.keepalive, downtime)
+        self._env.timeout(silence).callbacks.append(notice)
 
     def _hold(self, delay: float, message: Message) -> None:
-        self._inbox.append((self._env.now + delay, message))
+        self.inbox.append((self._env.now + delay, message))
 
 
 def _way(random: Streams, direction: str, purpose: str) -> Any:

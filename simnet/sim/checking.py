@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from nodes.errors import InputError
 from nodes.plugins import is_plugin
+from nodes.rules import RULES
 from simnet.known import validated
 from simnet.sim.scenario import Array, Link, Scenario
 
@@ -32,6 +33,7 @@ def check_scenario(document: dict[str, Any]) -> Scenario:
                 f"[{key}] serves to locate targets, and there are none. "
                 "Add [targets.NAME], or set an array's keys under [arrays.NAME]."
             )
+    _check_rule(scenario.fusion.rule, "fusion.rule")
     for pattern, keys in scenario.network.links.items():
         _build(Link, keys, f"network.links.{pattern}")
     # The sensors and the nodes share a model, unless the scenario names one for each.
@@ -44,6 +46,17 @@ def check_scenario(document: dict[str, Any]) -> Scenario:
     )
 
 
+def _check_rule(rule: str, key: str) -> None:
+    if rule not in (rules := ["refined", *RULES]) and not is_plugin(rule):
+        raise InputError(f"{key} cannot be {rule!r}. {_remedy(rule, rules, plugins=True)}")
+
+
+def _remedy(word: str, choices: list[str], plugins: bool) -> str:
+    close = difflib.get_close_matches(word, choices, n=1)
+    listed = ", ".join(choices + ["file.py:Name"] * plugins)
+    return f"Did you mean {close[0]!r}?" if close else f"Use {listed}."
+
+
 def _whole_array(name: str, scenario: Scenario, document: dict[str, Any]) -> Array:
     """An array takes the scenario's [fusion] and [estimators], under its own."""
     table = dict(document["arrays"][name])
@@ -53,6 +66,7 @@ def _whole_array(name: str, scenario: Scenario, document: dict[str, Any]) -> Arr
         table[key] = usual | table.get(key, {})
     table["fusion"]["model"] = "array"
     array: Array = _build(Array, table, f"arrays.{name}")
+    _check_rule(array.fusion.rule, f"arrays.{name}.fusion.rule")
     return array
 
 
@@ -86,12 +100,8 @@ def _variant(kinds: tuple[Any, ...], table: dict[str, Any], key: str) -> tuple[A
         options = {field: table.pop(field) for field in list(table) if field not in shared}
         return plugin, table | {"name": name, "options": options}
     if name not in by_name:
-        close = difflib.get_close_matches(name, by_name, n=1)
-        choices = ", ".join([*by_name, "file.py:Name"] if plugin else by_name)
-        raise InputError(
-            (f"{key}.kind cannot be {name!r}. " if name else f"{key} needs a kind. ")
-            + (f"Did you mean {close[0]!r}?" if close else f"Use {choices}.")
-        )
+        fault = f"{key}.kind cannot be {name!r}" if name else f"{key} needs a kind"
+        raise InputError(f"{fault}. {_remedy(name, list(by_name), plugins=bool(plugin))}")
     return by_name[name], table
 
 

@@ -63,11 +63,11 @@ def array_sensors(spec: Array, model: SensorModel, key: str) -> list[Sensor]:
     return _sensors(spec, names, np.zeros((count, 1)), model, key)
 
 
-def check_known(pattern: str, names: Sequence[str], key: str) -> None:
+def check_known(pattern: str, names: Sequence[str], key: str, kind: str = "sensor") -> None:
     """Refuse a name or a pattern that fits none of the names."""
     if not any(matches(name, pattern) for name in names):
         close = difflib.get_close_matches(pattern, names, n=3, cutoff=0)
-        raise InputError(f"{key}: there is no sensor {pattern!r}. The closest: {', '.join(close)}.")
+        raise InputError(f"{key}: there is no {kind} {pattern!r}. The closest: {', '.join(close)}.")
 
 
 def _names(spec: Sensors, usual: list[str], key: str) -> list[str]:

@@ -10,33 +10,13 @@ from typing import Any
 
 from nodes.errors import InputError
 from nodes.plugins import is_plugin
+from simnet.sim.bundle import find_scenario, read_document
 from simnet.sim.checking import check_scenario
 from simnet.sim.scenario import Scenario
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-LARGEST_FILE = 10_000_000  # bytes: a hundred times a site with a thousand anchors
 KEPT_ACROSS_KINDS = {"count", "height", "level", "sensor", "start", "end"}
-
-# A wheel carries the scenarios inside the package, and a checkout beside it.
-_PACKAGE = Path(__file__).parents[1]
-_BUNDLE = (_PACKAGE if (_PACKAGE / "scenarios").is_dir() else _PACKAGE.parent) / "scenarios"
-
-
-def bundled_scenarios() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(_BUNDLE.glob("*.toml"))}
-
-
-def find_scenario(name: str | os.PathLike[str]) -> Path:
-    """The file of a bundled scenario, or the file of that name."""
-    bundled = bundled_scenarios()
-    path = bundled.get(name, Path(name)) if isinstance(name, str) else Path(name)
-    if not path.exists() or path.is_dir():
-        raise InputError(
-            f"There is no scenario {os.fspath(name)!r}. "
-            f"Name a TOML file, or one of {', '.join(bundled)}."
-        )
-    return path
 
 
 def load_scenario(
@@ -47,9 +27,11 @@ def load_scenario(
         label, document = "scenario", _located(source, Path())
     else:
         path = find_scenario(source)
-        label, document = os.fspath(source), _located(_read(path), path.parent)
+        label, document = os.fspath(source), _located(read_document(path), path.parent)
     try:
-        for key, value in (overrides or {}).items():
+        # A table, and then its kind, go before its other keys, which they would undo.
+        changes = sorted((overrides or {}).items(), key=lambda item: _rank(item[0]))
+        for key, value in changes:
             _override(document, key, value)
         return check_scenario(document if seed is None else document | {"seed": seed})
     except InputError as error:
@@ -75,19 +57,6 @@ def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(LARGEST_FILE + 1)
-        if len(text) > LARGEST_FILE:
-            raise ValueError(f"it is larger than {LARGEST_FILE:,} bytes")
-        return tomllib.loads(text)
-    except UnicodeError:
-        raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as a TOML scenario: {error}.") from None
-
-
 def _located(value: Any, folder: Path, key: str = "") -> Any:
     """A copy in which the files that a scenario names are found from its own folder."""
     if isinstance(value, Mapping):
@@ -99,6 +68,10 @@ def _located(value: Any, folder: Path, key: str = "") -> Any:
     ):
         return str(folder / value)
     return value
+
+
+def _rank(key: str) -> int:
+    return 2 * key.count(".") - key.endswith(".kind")
 
 
 def _override(document: dict[str, Any], key: str, value: Any) -> None:

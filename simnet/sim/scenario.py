@@ -19,6 +19,8 @@ Each: TypeAlias = Value | list[Value] | dict[str, Value]
 
 Interval = tuple[NonNegative, NonNegative]
 
+FUSION = "fusion"  # the fusion node's name, for `network.links`
+
 
 class Sensors(Spec, frozen=True):
     """The keys that anchors and arrays share."""
@@ -75,11 +77,17 @@ class Failure(Spec, frozen=True):
 class Estimators(Spec, frozen=True):
     count: Annotated[int, Meta(ge=1, le=10_000)] = 1
     split: Literal["even", "quality", "random", "sensor"] = "even"
+    own_estimates: bool = False
+    """Whether partials carry an estimate even when the fusion rule has no use for it."""
     failures: list[Failure] = []
 
     def __post_init__(self) -> None:
         if any(failure.node >= self.count for failure in self.failures):
             raise ValueError(f"a failure's node must be from 0 to {self.count - 1}")
+
+    @property
+    def names(self) -> list[str]:
+        return [f"estimator{number}" for number in range(self.count)]
 
 
 class Array(Sensors, frozen=True):

@@ -48,7 +48,7 @@ class Walk(Signal, frozen=True):
 
     def at(self, times: Floats, rng: Generator) -> Floats:
         spread = np.sqrt(self.density * np.diff(times, prepend=0.0))
-        return self.level + rng.normal(0.0, spread).cumsum()
+        return np.asarray(self.level + rng.normal(0.0, spread).cumsum())
 
 
 class Steps(Signal, frozen=True):

@@ -33,6 +33,8 @@ class Traffic:
         self._last = self._rows[self._stops - 1]
         self.sensor = readings.sensor[self._last]
         """Each message's sensor index."""
+        self.target = readings.target[self._last]
+        self.sent = world.sensed.made[self._last]
         rows, place = _grouped(self.sensor)
         self.seq = np.empty_like(place)
         self.seq[rows] = place
@@ -45,11 +47,10 @@ class Traffic:
         names = list(map(sys.intern, readings.targets))  # msgspec knows a default by its identity
         for first in range(0, len(self), step):
             block = slice(first, first + step)
-            last, seq = self._last[block], self.seq[block].tolist()
-            targets = map(names.__getitem__, readings.target[last].tolist())
+            sent, seq = self.sent[block].tolist(), self.seq[block].tolist()
+            targets = map(names.__getitem__, self.target[block].tolist())
             values, times = self._cells(readings.value, block), self._cells(readings.time, block)
             payloads = map(encode, map(Reading, values, times, targets, seq))
-            sent = self._world.sensed.made[last].tolist()
             yield from zip(sent, self.sensor[block].tolist(), seq, payloads, strict=True)
 
     def _cells(self, column: NDArray[Any], block: slice) -> Any:

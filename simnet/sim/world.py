@@ -10,9 +10,9 @@ from nodes.messages import DEFAULT_TARGET, Floats, Readings
 from nodes.models import find_model
 from nodes.settings import Anchors, Settings
 from simnet.result import FaultSpan, Table, Wall
-from simnet.sim.fleet import Sensor, anchor_sensors, array_sensors
+from simnet.sim.fleet import Sensor, anchor_sensors, array_sensors, check_known
 from simnet.sim.randomness import Streams, random_stream
-from simnet.sim.scenario import Estimators, Scenario, Sensors
+from simnet.sim.scenario import FUSION, Estimators, Scenario, Sensors
 from simnet.sim.sensing import MOST_READINGS, Scene, Sensed, check_size, sample_times, sense
 from simnet.sim.signals import AnySignal
 from simnet.sim.trajectories import AnyTrajectory
@@ -72,7 +72,11 @@ class World:
 def make_worlds(scenario: Scenario) -> list[World]:
     """The anchors' world if there are targets, and then each array's."""
     names: list[str | None] = [None] * bool(scenario.targets)
-    return [make_world(scenario, name) for name in [*names, *scenario.arrays]]
+    worlds = [make_world(scenario, name) for name in [*names, *scenario.arrays]]
+    clients = [name for each in worlds for name in (*each.readings.sensors, *each.estimators.names)]
+    for pattern in scenario.network.links:
+        check_known(pattern, [*clients, FUSION], "network.links", "sensor or node")
+    return worlds
 
 
 def make_world(scenario: Scenario, array: str | None = None) -> World:

@@ -1,0 +1,57 @@
+"""`simnet run` and `simnet scenarios`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simnet.cli.options import Json
+from simnet.cli.output import progress, show_summary
+
+
+def run(
+    scenario: Annotated[
+        str, typer.Argument(metavar="[SCENARIO]", help="A bundled name, or a TOML file.")
+    ] = "site",
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Replaces the scenario's own seed.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a key, as fusion.rule=lmse."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the tables and a report here.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Simulate a scenario, and compare the estimates with the truth."""
+    from simnet.sim.folder import check_folder, save_run
+    from simnet.sim.loading import load_scenario, parse_overrides
+    from simnet.sim.running import simulate
+
+    loaded = load_scenario(scenario, seed, parse_overrides(assignments or []))
+    if out:
+        check_folder(out, loaded.sensors.positions)
+    with progress("Simulating") as report:
+        result = simulate(loaded, report)
+    if out:
+        save_run(result, out, title=f"simnet run {Path(scenario).stem}, seed {loaded.seed}")
+    show_summary(result.summary, as_json)
+    if out:
+        typer.echo(f"Wrote {out}. Open {out / 'report.html'} to see the run.", err=True)
+
+
+def scenarios(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[NAME]", help="Print this one, to start from.")
+    ] = None,
+) -> None:
+    """List the bundled scenarios, or print one's TOML."""
+    from simnet.sim.bundle import bundled_scenarios, find_scenario, read_document
+
+    if name is not None:
+        typer.echo(find_scenario(name).read_bytes(), nl=False)
+        return
+    for each, path in bundled_scenarios().items():
+        typer.echo(f"{each:<14}{read_document(path)['description']}")
