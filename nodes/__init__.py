@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from nodes.rules import combine as combine
     from nodes.settings import Anchors as Anchors
     from nodes.settings import Settings as Settings
+    from nodes.weighting import rgmse as rgmse
 
 # Names load on first use, because Numba is slow to import and `simnet --help` needs none of it.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "SensorModel": "models",
     "Settings": "settings",
     "combine": "rules",
+    "rgmse": "weighting",
 }
 __all__ = list(_HOMES)
 

@@ -1,6 +1,7 @@
 """The fusion node: partials in, estimates and weights out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from math import inf
 from typing import Any
 
@@ -8,8 +9,10 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from nodes.columns import arrange, drop_unused_names, join, take
+from nodes.bases import window_of
+from nodes.columns import arrange, changes, drop_unused_names, join, take
 from nodes.combiner import Combiner
+from nodes.exact import ExactWeighting, Learned
 from nodes.lifetimes import Lifetimes
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
 from nodes.messages import Counts, Estimates, Floats, Partial, SensorReport, Summaries
@@ -30,6 +33,7 @@ class _Progress(Struct):
     lifetimes: Lifetimes
     sensors: set[str]
     sums: dict[str, list[Floats]]
+    weighting: Learned | None
     unswept: int = 0
     time: float = -inf
     """Of the last estimate."""
@@ -44,9 +48,11 @@ class FusionNode:
         self.settings, self.anchors = settings, anchors
         self.tracker = Tracker(settings, anchors)
         self._combiner = None if settings.rule == "refined" else Combiner(settings)
+        self._exact = ExactWeighting(settings, anchors) if settings.weighting == "exact" else None
         sensors = set(anchors.names if anchors else ())
         sums = self._combiner.sums if self._combiner else {}
-        self._own = _Progress(Roster(settings.lateness), Lifetimes(), sensors, sums)
+        learned = self._exact.learned if self._exact else None
+        self._own = _Progress(Roster(settings.lateness), Lifetimes(), sensors, sums, learned)
         self._now = 0.0
 
     @property
@@ -94,7 +100,8 @@ class FusionNode:
 
     def fuse(self, rows: Summaries, partials: Sequence[Partial] = ()) -> Estimates:
         """Fuse rows that are already in order, and the own estimates in their partials."""
-        estimates = join(list(self._track(rows)))
+        parts = self._track_exactly(rows, self._exact) if self._exact else self._track(rows)
+        estimates = join(list(parts))
         if self._combiner is not None:
             self._combiner.apply(estimates, partials)
         self._own.time, self._own.released = float(rows.time[-1]), self._now
@@ -112,6 +119,8 @@ class FusionNode:
         own.roster.lateness = self.settings.lateness
         if self._combiner is not None:
             self._combiner.sums = own.sums
+        if self._exact is not None:
+            self._exact.learned = own.weighting = own.weighting or self._exact.learned
 
     def _fuse_partials(self, partials: list[Partial]) -> Estimates | None:
         if not partials:
@@ -134,6 +143,15 @@ class FusionNode:
         usable = np.array([name in known for name in rows.sensors])[rows.sensor]
         roster.settled.invalid += readings_in(take(rows, ~usable))
         return take(rows, usable)
+
+    def _track_exactly(self, rows: Summaries, exact: ExactWeighting) -> Iterator[Estimates]:
+        starts = np.flatnonzero(changes(window_of(rows.time, self.settings.window))).tolist()
+        for start, stop in pairwise([*starts, len(rows.time)]):
+            window = take(rows, slice(start, stop))
+            self.tracker.set_noise(exact.update(window, self.tracker.sensors))
+            for estimates in self._track(window):
+                exact.follow(estimates)
+                yield estimates
 
     def _track(self, rows: Summaries) -> Iterator[Estimates]:
         own, start, size = self._own, 0, len(rows.time)
@@ -162,5 +180,6 @@ class FusionNode:
 
     def _forget(self, targets: list[str]) -> None:
         self.tracker.forget(targets)
-        if self._combiner is not None:
-            self._combiner.forget(targets)
+        for keeper in (self._combiner, self._exact):
+            if keeper is not None:
+                keeper.forget(targets)

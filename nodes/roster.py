@@ -27,7 +27,7 @@ def cut(partial: Partial, time: float) -> tuple[Partial | None, Partial | None]:
     """A partial as the part before `time` and the rest, with None for a part that has no rows."""
     before, after = split(partial.summaries, time)
     if before is None or after is None:
-        return before and partial, after and partial
+        return partial if before else None, partial if after else None
     own = split(partial.own, time) if partial.own else (None, None)
     return (
         replace(partial, until=time, summaries=before, own=own[0]),

@@ -54,7 +54,7 @@ def _ilmse_terms(x: Floats, c: Floats) -> Terms:
 
 
 def _lmse_terms(x: Floats, c: Floats) -> Terms:
-    information = np.linalg.inv(c)
+    information = np.linalg.inv(c).astype(float, copy=False)
     return information, information @ x[:, :, None]
 
 

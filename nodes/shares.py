@@ -1,6 +1,6 @@
 """A partial estimator's own estimates, each from its share of one target's readings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ class Pooled(NamedTuple):
     """L: that of each share's last row."""
     target: Codes
     mean: Floats
-    count: Floats
+    counts: Floats
     scatter: Floats
     spare: Floats
 
@@ -69,7 +69,7 @@ class ShareEstimator:
         column_of = {name: column for column, name in enumerate(names)}
         column = np.array([column_of.get(name, 0) for name in rows.sensors])[rows.sensor]
         shares = pool(rows, period_of(rows.time, settings), column, len(names))
-        noise, offset, gain = np.array([self._sensor(n, reports.get(n)) for n in names]).T
+        noise, offset, gain = self.describe(names, reports)
         guess = _PRIOR_READINGS * (self.model.noise or 1.0) ** 2 + shares.scatter.sum(axis=0)
         variance = np.where(
             noise > 0, noise**2, guess / (_PRIOR_READINGS + shares.spare.sum(axis=0))
@@ -83,7 +83,7 @@ class ShareEstimator:
         }
         parts = [
             self.posterior.estimate(
-                shares.mean[at], shares.count[at], variance, offset, gain, height
+                shares.mean[at], shares.counts[at], variance, offset, gain, height
             )
             for height, at in groups.items()
         ]
@@ -97,8 +97,11 @@ class ShareEstimator:
         labels = shares.time[index[kept]], shares.target[index[kept]]
         return PartialEstimates(*labels, mean[kept], covariance[kept], rows.targets)
 
-    def _sensor(self, name: str, report: SensorReport | None) -> tuple[float, float, float]:
-        """Its noise (zero if unknown), offset and gain: as given, else as learned, else typical."""
+    def describe(self, names: Iterable[str], reports: Mapping[str, SensorReport]) -> Floats:
+        """3 × M: noise (zero if unknown), offset and gain, as given, else learned, else typical."""
+        return np.array([self._describe(name, reports.get(name)) for name in names]).T
+
+    def _describe(self, name: str, report: SensorReport | None) -> tuple[float, float, float]:
         settings, noise = self.settings, 0.0
         offset, gain = settings.path_loss or (self.model.offset, self.model.gain)
         if report is not None:

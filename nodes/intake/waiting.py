@@ -57,7 +57,8 @@ class Waiting(Struct):
                 self.blocks.append((float(rest.time[0]), drop_unused_names(rest)))
         assert due is not None
         self.size -= len(due.time)
-        self.earliest = min([entry[0] for entry in (*self.singles[:1], *self.blocks)], default=inf)
+        first = self.singles[0][0] if self.singles else inf
+        self.earliest = min([first, *(earliest for earliest, _ in self.blocks)])
         return drop_unused_names(due)
 
     def evict(self, sensor: str, low: float, high: float) -> int:
