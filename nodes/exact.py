@@ -1,7 +1,7 @@
 """RGMSE as the paper has it, a window at a time: one R on all of Q₁.
 
-That needs the same H throughout, so it serves static targets and arrays. Where readings are missing,
-the columns go to a panel of their own.
+That needs the same H throughout, so it serves static targets and arrays. Columns from which a
+sensor is missing go to a panel of their own.
 """
 
 import math
@@ -132,4 +132,4 @@ class ExactWeighting:
 
 def _pattern(root: Floats) -> str:
     """Names the proportions of a column's counts, whatever sensors join later."""
-    return np.round(root / root.max(), 6).tobytes().rstrip(b"\0").hex()
+    return bytes(np.round(root / root.max(), 6)).rstrip(b"\0").hex()

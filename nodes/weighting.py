@@ -14,8 +14,8 @@ from nodes.moments import Moments
 
 PSEUDO_READINGS = 6.0  # enough to keep good sensors level when 20 samples cannot tell them apart
 _FAINT = 0.02  # pseudo-readings that do no more than keep a variance off zero
-_LEAD = 2.0  # a sensor with less than this times the precision of the next is no champion
-_CLEAR = (2.4, 3.7)  # standard errors by which a champion must lead: of three sensors, of many
+_LEAD = 1.6  # a sensor with less than this times the precision of the next is no champion
+_CLEAR = (2.4, 3.9)  # standard errors by which a champion must lead: of three sensors, of many
 _DOUBT = 2.0  # a champion's variance counts only as far as it is this many standard errors
 _UNSEEN = 0.1  # of a standard error: the variance of noise that is too small to show
 
