@@ -3,11 +3,10 @@
 Each test asks about most of the readings, so spikes and blocked links never trip it.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
+from nodes.columns import take
 from nodes.errors import InputError
 from nodes.messages import Readings
 from nodes.settings import Anchors, Settings
@@ -107,6 +106,4 @@ def _neighbours(sample: Readings, group: NDArray[np.integer]) -> tuple[Rows, Row
 def _stretches(sample: Readings) -> Readings:
     """Stretches from all over the sample, of CHECKED readings in all."""
     rows = np.arange(len(sample.time))
-    rows = rows[rows // STRETCH % (len(rows) // CHECKED + 1) == 0]
-    time, target, sensor = sample.time[rows], sample.target[rows], sample.sensor[rows]
-    return replace(sample, time=time, target=target, sensor=sensor, value=sample.value[rows])
+    return take(sample, rows // STRETCH % (len(rows) // CHECKED + 1) == 0)

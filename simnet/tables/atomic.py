@@ -3,9 +3,11 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from nodes.errors import InputError
 
@@ -37,10 +39,15 @@ def _same_file(output: Path, source: FilePath) -> bool:
 
 @contextmanager
 def atomic_path(path: FilePath) -> Iterator[Path]:
-    """A scratch path with the same suffix, which becomes `path` if the block succeeds."""
-    check_output(path)
-    if Path(path).exists() and not Path(path).is_file():
-        yield Path(path)  # a pipe or a device, such as /dev/null, must not be replaced
+    """A scratch path with the same suffix, which becomes `path` if the block succeeds.
+
+    The path `-` is standard output.
+    """
+    if path != "-":
+        check_output(path)
+    if path == "-" or (Path(path).exists() and not Path(path).is_file()):
+        with _poured_into(path) as scratch:
+            yield scratch
         return
     final = Path(path).resolve()
     scratch = final.with_name(f".simnet-{secrets.token_hex(6)}{Path(path).suffix}")
@@ -53,3 +60,14 @@ def atomic_path(path: FilePath) -> Iterator[Path]:
         scratch.replace(final)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def _poured_into(path: FilePath) -> Iterator[Path]:
+    """A pipe or a device, such as /dev/null, must be written to and not replaced."""
+    with TemporaryDirectory(prefix="simnet-") as folder:
+        yield (scratch := Path(folder, f"output{Path(path).suffix}"))
+        sink = nullcontext(sys.stdout.buffer) if path == "-" else Path(path).open("wb")  # noqa: SIM115
+        with sink as stream, scratch.open("rb") as written:
+            shutil.copyfileobj(written, stream)
+            stream.flush()

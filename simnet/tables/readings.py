@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from nodes.errors import InputError
+from nodes.limits import LARGEST
 from nodes.messages import DEFAULT_TARGET, Codes, Floats
 from simnet.tables.block import Block, Mask, Rejects
 from simnet.tables.columns import (
@@ -31,7 +32,6 @@ from simnet.tables.times import Times
 BOOKKEEPING = re.compile(r"(unnamed\d+|index|row|seq|sequence|id|date|datetime|timestamp|epoch)?")
 TEXT_SHARE = 0.9  # of a column's cells: with more words than this it holds remarks, not readings
 SURVEY = 5000  # rows that show whether a table that seems wide is really long
-LARGEST_VALUE = 1e30  # beyond any unit in use: larger numbers are the error codes of devices
 
 
 def read_readings(
@@ -114,7 +114,7 @@ class _Reader:
         time = times.parse(block, self._numbers, [valued])
         lacking = {
             times.name: (times.wanted, np.isnan(time)),
-            valued: ("a number", ~(np.abs(value) < LARGEST_VALUE)),
+            valued: ("a number", ~(np.abs(value) < LARGEST)),
         }
         good = block.sound() & ~lacking[times.name][1] & ~lacking[valued][1]
         sensor, bad = np.zeros(len(good), np.int32), ~good
@@ -158,7 +158,7 @@ class _Reader:
         sensors = np.array([self._sensors.code(self._sensor_in(name)) for name in values], np.int32)
         value = np.stack(list(values.values()), axis=1) if values else np.empty((len(time), 0))
         timeless = np.isnan(time)
-        good = (np.abs(value) < LARGEST_VALUE) & (block.sound() & ~timeless)[:, None]
+        good = (np.abs(value) < LARGEST) & (block.sound() & ~timeless)[:, None]
         if good.all():
             width = len(sensors)
             return (

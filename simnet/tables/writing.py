@@ -1,7 +1,6 @@
 """Tables to CSV, TSV, JSON Lines or Parquet, by the file's suffix."""
 
 import gzip
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -38,7 +37,7 @@ def table_writer(path: FilePath, clock: Clock = SECONDS) -> Iterator[Callable[[T
     """
     suffix = _suffix(path)
     with ExitStack() as stack:
-        file: IO[bytes] = sys.stdout.buffer if path == "-" else _create(path, stack)
+        file: IO[bytes] = stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
         if str(path).lower().endswith(".gz"):
             packed = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(packed))
@@ -69,10 +68,6 @@ def _suffix(path: FilePath) -> str:
     if suffix in UNWRITTEN:
         raise InputError(f"{path}: tables are written as .csv, .tsv, .jsonl or .parquet. Use one.")
     return suffix
-
-
-def _create(path: FilePath, stack: ExitStack) -> IO[bytes]:
-    return stack.enter_context(stack.enter_context(atomic_path(path)).open("wb"))
 
 
 def _csv_writer(file: IO[bytes], separator: str) -> Callable[[pl.DataFrame], None]:
