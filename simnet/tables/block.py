@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nodes.errors import InputError
 from simnet.tables.columns import quoted
 
 Mask = NDArray[np.bool_]
@@ -83,6 +84,12 @@ class Rejects:
     def __str__(self) -> str:
         more = self.count - len(self.first)
         return "; ".join(self.first) + (f"; and {more:,} more" if more else "")
+
+    def nothing_usable(self, label: str, thing: str, columns: str) -> InputError:
+        cause = f": {self}" if self.count else ""
+        return InputError(
+            f"{label} holds no usable {thing}{cause}. It needs a header, then rows of {columns}."
+        )
 
     def warn(self, label: str) -> None:
         if self.count:

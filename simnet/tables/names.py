@@ -45,6 +45,9 @@ class Names:
     def names(self) -> tuple[str, ...]:
         return tuple(self._codes)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._codes
+
     def code(self, cell: str) -> int:
         """A cell's number. That of an empty one is NO_NAME, unless there is a name for blanks."""
         if (code := self._by_cell.get(cell)) is None:

@@ -53,8 +53,7 @@ def read_anchors(source: Source, form: Format = PLAIN) -> Anchors:
                 if places.setdefault(known[codes[row]], place) != place:
                     raise InputError(f"{block.cell(row, sensor)} has two positions. Remove one.")
     if not places:
-        cause = f": {rejects}" if rejects.count else ""
-        raise InputError(f"{sheet.label} holds no anchor{cause}. It needs rows of sensor,x,y[,z].")
+        raise rejects.nothing_usable(sheet.label, "anchor", "sensor,x,y[,z]")
     if len(set(map(len, places.values()))) > 1:
         raise InputError(f"{sheet.label}: only some anchors have a z. Give it for all or none.")
     rejects.warn(sheet.label)
@@ -96,18 +95,12 @@ def _read_timed(
     source: Source, kind: str, form: Format, skip: Collection[str] = ()
 ) -> tuple[Table, Clock]:
     """Positions or values in time order, with times in the clock's seconds."""
-    parts, times, numbers, rejects = [], None, Numbers(form), Rejects()
+    numbers, rejects = Numbers(form), Rejects()
     with open_sheet(source, kind, form) as sheet:
-        for block in sheet.blocks():
-            time = require_column(sheet.label, block.frame.columns, "time", form)
-            times = times or Times(sheet, form, time)
-            part = _timed_rows(block, times, numbers, rejects, form)
-            parts.append({key: column for key, column in part.items() if key not in skip})
-    if times is None or not sum(len(part["time"]) for part in parts):
-        cause = f": {rejects}" if rejects.count else ""
-        raise InputError(
-            f"{sheet.label} holds no usable row{cause}. It needs rows of time,x,y or time,value."
-        )
+        times = Times(sheet, form)
+        parts = [_timed_rows(block, times, numbers, rejects, form) for block in sheet.blocks()]
+    if not sum(len(part["time"]) for part in parts):
+        raise rejects.nothing_usable(sheet.label, "row", "time,x,y or time,value")
     rejects.warn(sheet.label)
     keys = [key for key in parts[0] if all(key in part for part in parts)]
     order = np.argsort(np.concatenate([part["time"] for part in parts]), kind="stable")
@@ -119,17 +112,17 @@ def _read_timed(
 def _timed_rows(
     block: Block, times: Times, numbers: Numbers, rejects: Rejects, form: Format
 ) -> Table:
-    label, names = block.label, block.frame.columns
+    label, names, time = block.label, block.frame.columns, times.column(block)
     if any(find_column(label, names, axis, form) for axis in ("x", "y")) or _has_degrees(names):
         keys = ["x", "y", "z"]
         columns, state = _coordinates(block, numbers, form)
     else:
-        others = [name for name in names if name != times.name]
+        others = [name for name in names if name != time]
         only = others[0] if len(others) == 1 else None
         keys, columns = ["value"], [only or require_column(label, names, "value", form)]
-        state = numbers.parse(block, columns, [times.name])[0].to_numpy()[:, None]
+        state = numbers.parse(block, columns, [time])[0].to_numpy()[:, None]
     table: Table = {"time": times.parse(block, numbers, columns)}
-    lacking = {times.name: (times.wanted, np.isnan(table["time"]))}
+    lacking = {time: (times.wanted, np.isnan(table["time"]))}
     lacking |= {name: ("a number", ~np.isfinite(state[:, i])) for i, name in enumerate(columns[:2])}
     bad = np.any([~block.sound(), *(absent for _, absent in lacking.values())], axis=0)
     rejects.add(block.without_empty(bad), partial(block.fault, lacking=lacking))

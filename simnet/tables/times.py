@@ -11,7 +11,7 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.clock import BILLION, Clock
 from simnet.tables.block import Block
-from simnet.tables.columns import spelling, stated_unit
+from simnet.tables.columns import require_column, spelling, stated_unit
 from simnet.tables.dates import Dates, looks_like_date
 from simnet.tables.format import NANOSECONDS, Format
 from simnet.tables.numbers import Numbers
@@ -29,8 +29,8 @@ SPREADSHEET_DAYS = (36_000, 60_000)  # 1998 to 2064, counted from 1900
 class Times:
     """Parses the time column a block at a time. The first block with any time sets the clock."""
 
-    def __init__(self, sheet: Sheet, form: Format, name: str) -> None:
-        self._form, self.name = form, name
+    def __init__(self, sheet: Sheet, form: Format) -> None:
+        self._form, self._name = form, ""
         self._dates = Dates(sheet, form, self._cells)
         self._clock: Clock | None = None
 
@@ -49,6 +49,12 @@ class Times:
             return f"one moment in {self._form.timezone}"
         return "a date and time" if self.clock.dates else "a number of seconds or a date and time"
 
+    def column(self, block: Block) -> str:
+        """The name of the time column."""
+        if self._name not in block.frame.columns:
+            self._name = require_column(block.label, block.frame.columns, "time", self._form)
+        return self._name
+
     def parse(self, block: Block, numbers: Numbers, beside: list[str]) -> Floats:
         """Seconds, NaN where a cell is no time. The columns `beside` hint at the decimal mark."""
         cells = self._cells(block)
@@ -56,7 +62,7 @@ class Times:
             return self._from_dates(self._dates.parse(block))
         if cells.dtype == pl.Duration:
             return np.asarray(cells.dt.total_nanoseconds().to_numpy() / BILLION)
-        floats = numbers.parse(block, [self.name], beside)[0]
+        floats = numbers.parse(block, [self._name], beside)[0]
         ticks = floats.to_numpy()
         known = np.abs(ticks) < LARGEST_TICKS
         if self._clock is None and known.any():
@@ -76,11 +82,11 @@ class Times:
 
     def _cells(self, block: Block) -> pl.Series:
         """The column, after the `date` column where a logger has split the two."""
-        cells = block.frame[self.name]
+        cells = block.frame[self.column(block)]
         if cells.dtype in (pl.Categorical, pl.Enum, pl.Time):
             cells = cells.cast(pl.String)
-        day = next((n for n in block.frame.columns if spelling(n) == "date"), self.name)
-        if day == self.name or cells.dtype != pl.String:
+        day = next((n for n in block.frame.columns if spelling(n) == "date"), self._name)
+        if day == self._name or cells.dtype != pl.String:
             return cells
         if not cells.head(SAMPLE).str.contains(r"^\s*\d\d?:\d\d").any():
             return cells
@@ -98,9 +104,9 @@ class Times:
 
     def _numeric_clock(self, block: Block, ticks: Floats, rows: NDArray[np.intp]) -> Clock:
         typical = _typical(ticks[rows])
-        stated = stated_unit(self.name)
+        stated = stated_unit(self._name)
         unit = self._form.time_unit or (stated if stated in NANOSECONDS else None)
-        example = block.cell(int(rows[len(rows) // 2]), self.name)
+        example = block.cell(int(rows[len(rows) // 2]), self._name)
         if unit is None and _looks_like_days(ticks[rows[:SURVEY]]):
             raise InputError(
                 f"{example} looks like a spreadsheet's count of days. "

@@ -92,6 +92,13 @@ def test_a_sensor_that_is_no_anchor(content, cause):
         read_readings(file(content), sensors=["A0", "A1"])
 
 
+def test_naming_the_value_picks_one_column_of_a_wide_table():
+    record = read_readings(
+        file("time,warmth,damp\n0,20.5,45.5"), Format(columns={"value": "warmth"})
+    )
+    assert record.readings.value.tolist() == [20.5]
+
+
 def test_extra_columns_and_ignored_sensors_are_left_out():
     for content, ignore in (
         ("time,A0,A1,battery\n0,1,2,99", ()),
@@ -106,7 +113,7 @@ def test_extra_columns_and_ignored_sensors_are_left_out():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("sensor,x,y\n", "no anchor"),
+        ("sensor,x,y\n", "no usable anchor"),
         ("sensor,x\na,1", "no y column"),
         ("sensor,x,y\na,1,", "line 2: y is empty"),
         ("sensor,x,y,z\na,1,2,3\nb,4,5,", "line 3: z is empty"),
