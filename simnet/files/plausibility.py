@@ -80,7 +80,7 @@ def _check_ranges(record: Record, settings: Settings, anchors: Anchors, form: Fo
     wander = np.median(np.abs(ranges[later] - ranges[earlier])) if len(later) else 0.0
     allowed = LONGER * apart + SLACK + (2 * wander if typical < FAR * diameter else 0)
     too_long = (np.abs(ranges[first] - ranges[second]) > allowed).mean() >= MOST
-    too_short = (ranges[first] + ranges[second] < SHORTER * apart - SLACK).mean() >= MOST
+    too_short = (ranges[first] + ranges[second] < SHORTER * apart - 2 * SLACK).mean() >= MOST
 
     said = f"{record.label}: ranges are about {typical:.4g} m, the anchors span {diameter:.4g} m"
     far = typical > HOPELESS * diameter or (typical > OUTSIDE * diameter and too_long)

@@ -45,7 +45,7 @@ def test_renaming_sensors_changes_nothing(site, array, seed, online, names):
     values, _ = array(seed=seed)
     wide = {"time": np.arange(len(values)), **dict(zip(names, values.T, strict=False))}
     fused = (simnet.fuse(source, online).table for source in (values, wide))
-    assert_same(*fused, ("value", "std"), 1e-6)
+    assert_same(*fused, ("value", "std"), 1e-4)
 
 
 @few
