@@ -119,7 +119,7 @@ def _subscriber_scores(deployment: Deployment, scenario: Scenario) -> dict[str, 
         if rows:
             path = world.scene.states[:, code, :2].T
             truth = np.column_stack([np.interp(clock, world.scene.times, axis) for axis in path])
-            held, heard = _held(np.array(rows), asked)
+            held, heard = _held(np.array(rows, np.float64), asked)
             squares = ((held[:, 2:] - truth)[heard] ** 2).sum(axis=1)
             fresh = heard & (clock - held[:, 1] <= stale)
             scores[name] = {"rmse_all_times": np.sqrt(squares.mean()), "availability": fresh.mean()}
