@@ -159,7 +159,7 @@ class FusionNode:
             stop = start + _SWEEP - own.unswept
             if stop < size:  # never part the rows of one time
                 stop = int(rows.time.searchsorted(rows.time[stop - 1], "right"))
-            piece = rows if stop - start >= size else take(rows, slice(start, stop))
+            piece = rows if start == 0 and stop >= size else take(rows, slice(start, stop))
             estimates = self.tracker.update(drop_unused_names(piece))
             own.lifetimes.hear(estimates)
             own.unswept += len(piece.time)
