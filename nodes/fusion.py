@@ -105,6 +105,11 @@ class FusionNode:
         if self._combiner is not None:
             self._combiner.apply(estimates, partials)
         self._own.time, self._own.released = float(rows.time[-1]), self._now
+        if self.settings.motion == "static" and self.settings.coefficients is not None:
+            # Summaries' times are means, and only a window's last row has had all of them.
+            key = window_of(estimates.time, self.settings.window) * len(estimates.targets)
+            _, from_end = np.unique((key + estimates.target)[::-1], return_index=True)
+            estimates = take(estimates, np.sort(len(key) - 1 - from_end))
         return estimates
 
     def state(self) -> State:
