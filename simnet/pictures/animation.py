@@ -13,7 +13,7 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.pictures.maps import FloorPlan
 from simnet.pictures.movies import Movie, Pixels, find_writer
-from simnet.pictures.scene import Scene
+from simnet.pictures.scene import Scene, evenly
 from simnet.pictures.stage import SIZE, Stage
 from simnet.pictures.style import styled
 from simnet.result import Result
@@ -21,6 +21,8 @@ from simnet.tables.atomic import FilePath, atomic_path
 
 FPS = 20  # a GIF counts time in hundredths of a second, and this divides them evenly
 TRAIL = 1.5  # seconds of the animation that a trail takes to fade
+LONGEST_PAUSE = 0.015  # of the animation goes to one spell without estimates
+MARKS = 2000  # rows of a track that are enough to find such spells
 PALETTE_FRAMES = 3  # the start, the middle and the end show every colour
 DURATIONS = (0.1, 600.0)  # seconds
 WIDTHS = (320, 3840)  # pixels
@@ -51,8 +53,8 @@ def animate(
         raise InputError("An array has no map to lay a floor plan under. Leave it out.")
     if title is None:
         title = "Track" if scene.spatial else "Fused series"
-    times = np.linspace(scene.start, scene.end, round(duration * FPS))
-    trail = scene.span * min(TRAIL / duration, 0.15)
+    times = frame_times(scene, round(duration * FPS))
+    trail = float(np.median(np.diff(times))) * min(TRAIL * FPS, len(times) / 6)
 
     def stage(figure: Figure) -> Stage:
         return Stage(scene, figure, title, trail, floor_plan)
@@ -69,9 +71,20 @@ def animate(
             yield draw(time)
             progress(done / len(times))
 
-    samples = [draw(time) for time in np.linspace(scene.start, scene.end, PALETTE_FRAMES)]
+    samples = [draw(time) for time in frame_times(scene, PALETTE_FRAMES)]
     with atomic_path(path) as scratch:
         write(Movie(frames(), samples, FPS, title), scratch)
+
+
+def frame_times(scene: Scene, count: int) -> Floats:
+    """Evenly spaced, except that they hurry through long spells without any estimate."""
+    heard = [track.time[evenly(len(track.time), MARKS)] for track in scene.tracks]
+    marks = np.unique(np.concatenate([*heard, [scene.end]]))
+    gaps = np.diff(marks)
+    busy = gaps[gaps <= LONGEST_PAUSE * scene.span].sum()
+    longest = max(LONGEST_PAUSE * busy, float(np.median(gaps)))
+    played = np.append(0, np.minimum(gaps, longest).cumsum())
+    return np.interp(np.linspace(0, played[-1], count), played, marks)
 
 
 def _camera(stage: Callable[[Figure], Stage], width: int) -> Callable[[float], Pixels]:

@@ -24,6 +24,7 @@ from simnet.tables.atomic import FilePath
 FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named
 MOST_POINTS = 6000  # of all tracks together: finer than a map can show
 STRAYS = 0.005  # the share of estimates on each side that may lie off the map
+SLACK = 0.15  # of a site whose truth is known: how far lost estimates may stretch its map
 SPARSE = 0.02  # of the map's width: a thinned path whose steps are longer is not joined up
 MARGIN = 32  # points around the outermost anchors, for their names
 TICK_SPACING = 40  # points at least, and twice that for the long numbers of a national grid
@@ -92,13 +93,23 @@ def plot_track(
 
 def floor_box(scene: Scene) -> Floats:
     """The lowest and highest corner of all that is on the floor."""
-    result = scene.result
-    points = [np.array([wall.start, wall.end]) for wall in result.walls] + [anchor_points(scene)]
+    known = [np.array([wall.start, wall.end]) for wall in scene.result.walls]
+    known.append(anchor_points(scene))
+    estimated = []
     for track in scene.tracks:
         rows = evenly(len(track.time), MOST_POINTS // len(scene.tracks))
-        points.append(np.nanquantile(track.points[rows], [STRAYS, 1 - STRAYS], axis=0))
+        estimated.append(np.nanquantile(track.points[rows], [STRAYS, 1 - STRAYS], axis=0))
         if track.truth:
-            points.append(track.truth.at(track.time[rows]))
+            known.append(track.truth.at(track.time[rows]))
+    corners = _corners(estimated)
+    if len(anchor_points(scene)) and all(track.truth for track in scene.tracks):
+        low, high = _corners(known)
+        slack = SLACK * (high - low).max()
+        corners = corners.clip(low - slack, high + slack)
+    return _corners([*known, corners])
+
+
+def _corners(points: list[Floats]) -> Floats:
     stacked = np.vstack(points)
     return np.array([np.nanmin(stacked, axis=0), np.nanmax(stacked, axis=0)])
 
@@ -140,6 +151,8 @@ def draw_truth(ax: Axes, tracks: list[Track], width: float = 3) -> list[Entry]:
     style: dict[str, Any] = {"color": TRUTH, "alpha": 0.6, "zorder": 1.8}
     entries: list[Entry] = []
     for track in tracks:
+        if len(tracks) > 1:
+            style |= {"color": track.colour, "alpha": 0.25}
         if track.truth:
             points = track.truth.at(track.time[evenly(len(track.time), MOST_POINTS // len(tracks))])
             points = points[~np.isnan(points[:, 0])]

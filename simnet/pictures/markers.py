@@ -10,10 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba_array
 
 from nodes.messages import Floats
-from simnet.palette import ALERT, INK, MUTED
+from simnet.palette import ALERT, INK, MUTED, TRUTH
 from simnet.pictures import maps
 from simnet.pictures.plotting import Label, write_label
-from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
+from simnet.pictures.scene import Scene, Track, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import regions
 
@@ -62,7 +62,9 @@ class TargetMarkers:
             entries.append((maps.region_handle(), "95% region"))
         if scene.scored:
             colour = ALERT if len(scene.tracks) == 1 else INK
-            entries.append((maps.symbol("+", colour, ms=11, mew=1.3), "truth"))
+            cross = maps.symbol("+", TRUTH, mec=colour, ms=11, mew=1.3, lw=1)
+            cross.set_linestyle("" if scene.crowded else "-")
+            entries.append((cross, "truth"))
         if self._partials and self._nodes:
             entries.append((maps.symbol("D", MUTED, **PARTIAL), "partial estimates"))
         return entries
@@ -70,7 +72,7 @@ class TargetMarkers:
     def on_map(self, ax: Axes) -> Mover:
         draw = self._artists(ax, trail_width=1 if self._scene.crowded else 2)
         tracks = self._scene.tracks
-        named = tracks if 1 < len(tracks) <= FEW_TARGETS else []
+        named = [] if len(tracks) == 1 or self._scene.crowded else tracks
         labels = [Label(literal(t.name, 14), t.points[0], t.colour) for t in named]
         names = [write_label(ax, label, (0, 12)) for label in labels]
 
@@ -124,11 +126,10 @@ class TargetMarkers:
 
     def _trail_of(self, track: Track, last: int, time: float) -> Floats:
         """The same rows serve from frame to frame, so that the trail does not shimmer."""
-        usual = len(track.time) * self._trail / self._scene.span
+        usual = len(track.time) * self._trail / (track.time[-1] - track.time[0] or 1)
         stride = min(int(usual / self._trail_points) + 1, TRAIL_STRIDE)
         first = max(track.latest(time - self._trail), last - stride * self._trail_points, 0)
-        rows = [*range(first - first % stride, last, stride), last]
-        return track.points[rows if last >= 0 else []]
+        return track.points[[*range(first - first % stride, last, stride), last]]
 
     def _pose(self, time: float) -> Pose:
         tracks = self._scene.tracks
@@ -138,9 +139,10 @@ class TargetMarkers:
             if track.truth:
                 truths[index] = track.truth.at(np.array(time))
             last = track.latest(time)
+            if last < 0 or time > track.time[-1] + self._trail:
+                trails.append(np.empty((0, 2)))  # not yet heard, or gone for good
+                continue
             trails.append(self._trail_of(track, last, time))
-            if last < 0 or (last == len(track.time) - 1 and time > track.time[-1] + self._trail):
-                continue  # not yet heard, or gone for good
             estimates[index], rows[index] = track.points[last], track.rows[last]
             if own := self._partials.get(track.name):
                 end = own.latest(time) + 1

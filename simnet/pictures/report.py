@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from simnet.pictures.bounds import bound_map, can_map_bound, draw_bound
 from simnet.pictures.maps import FloorPlan, floor_box, plot_track
 from simnet.pictures.pages import data_uri, render
-from simnet.pictures.scene import Scene
+from simnet.pictures.scene import FEW_TARGETS, Scene
 from simnet.pictures.sensors import has_residuals, plot_residuals, plot_weights
 from simnet.pictures.series import plot_coverage, plot_error, plot_series
 from simnet.pictures.style import styled
@@ -62,11 +62,16 @@ def _section(
     if not len(result.table["time"]):
         return section
     scene = Scene(result)
-    figures = {}
+    figures: dict[str, Any] = {}
     if scene.spatial:
         across, up = np.ptp(floor_box(scene), axis=0) + 1e-9
         height = float(np.clip(1.6 + 6 * up / across, 4, 6.5))
-        figures["main"] = _figure(height, partial(plot_track, scene, floor_plan=plan))
+        track = partial(plot_track, scene, floor_plan=plan)
+        if 1 < len(scene.tracks) <= FEW_TARGETS:  # tracks that cross are told apart best alone
+            alone = [partial(track, target=each.name) for each in scene.tracks]
+            figures["main"] = [_figure(0.8 * height, draw, width=0.56 * WIDTH) for draw in alone]
+        else:
+            figures["main"] = _figure(height, track)
     else:
         figures["main"] = _figure(4.4, partial(plot_series, scene))
     panels = [plot_error, plot_coverage] if scene.scored else [plot_error]
@@ -96,9 +101,9 @@ def _rows(scene: Scene) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: (row["status"] == "ok", row["status"] == "silent"))
 
 
-def _figure(height: float, *panels: Callable[[Axes], object]) -> str:
+def _figure(height: float, *panels: Callable[[Axes], object], width: float = WIDTH) -> str:
     """Panels side by side, the first the widest, as an image to embed."""
-    figure = Figure(figsize=(WIDTH, height))
+    figure = Figure(figsize=(width, height))
     grid = figure.add_gridspec(1, len(panels), width_ratios=[2.5, 1][: len(panels)])
     for index, draw in enumerate(panels):
         draw(figure.add_subplot(grid[index]))

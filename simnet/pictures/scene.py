@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 Rows = NDArray[np.intp]
 
 MOST_TARGETS = 200  # those with the most rows are drawn; more would only be a blur
-FEW_TARGETS = 6  # up to here each has a colour, a name and a curve of its own
+FEW_TARGETS = 6  # up to here each has a colour and a legend entry of its own
+CROWD = 12  # more targets than this are drawn small, and without names
 MOST_STRIPS = 14  # sensors whose names fit beside a panel of the usual height
 TIME_UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 FEWEST_UNITS = 5  # an axis takes the largest unit of which it spans this many
@@ -97,7 +98,7 @@ class Scene:
         groups = sorted(rows_by_target(result.table), key=lambda group: -len(group[1]))
         self.target_count = len(groups)
         self.tracks = self._tracks(dict(groups[:MOST_TARGETS]))
-        self.crowded = len(self.tracks) > FEW_TARGETS
+        self.crowded = len(self.tracks) > CROWD
         self.scored = any(track.truth for track in self.tracks)
 
         self.start = float(min(track.time[0] for track in self.tracks))
@@ -124,7 +125,8 @@ class Scene:
 
     def time_axis(self, ax: Axes) -> None:
         ax.set_xlabel(f"time{self._since} ({self.time_unit})")
-        ax.set_xlim(self.shown(self.start), self.shown(self.end))
+        first, last = self.shown(self.start), self.shown(self.end)
+        ax.set_xlim(0 if first < last / 20 else first, last)
 
     def bins(self, time: Floats, count: int) -> tuple[Rows, Floats]:
         """Each time's bin among `count` equal ones, and the bins' edges on a time axis."""
@@ -174,6 +176,8 @@ class Scene:
         for name, colour in target_colours(groups).items():
             path, rows = _path(table, time, groups[name])
             true = truths.get(DEFAULT_TARGET if shared else name)
+            if true and not ((path.time >= true.time[0]) & (path.time <= true.time[-1])).any():
+                true = None
             tracks.append(Track(path.time, path.points, name, colour, table, rows, true, None))
         return tracks
 

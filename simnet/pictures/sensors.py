@@ -104,7 +104,7 @@ def _strips(scene: Scene, ax: Axes) -> Iterator[tuple[str, float]]:
     ax.spines["left"].set_visible(False)
     ax.grid(False)
     bottoms = np.array(list(middles.values())) - STRIP / 2
-    row = {"left": scene.shown(scene.start), "align": "edge", "zorder": 0}
+    row = {"left": ax.get_xlim()[0], "align": "edge", "zorder": 0}
     ax.barh(bottoms, np.ptp(ax.get_xlim()), STRIP, color=FAINT, alpha=0.5, **row)
     _mark_faults(scene, ax, middles)
     yield from middles.items()

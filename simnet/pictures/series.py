@@ -51,7 +51,8 @@ def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
         levels += [value.min() - typical, value.max() + typical]
         if track.truth:
             true = track.truth.at(track.time[rows])[:, 0]
-            (truth,) = ax.plot(time, true, color=ALERT, lw=1, dashes=(3, 2), zorder=5)
+            (truth,) = ax.plot(time, true, color=ALERT, lw=0.9, dashes=(4, 1.5), zorder=3)
+            levels += [np.nanmin(true), np.nanmax(true)]
     entries.append((region_handle(), "95% band"))
     if any(track.truth for track in scene.tracks[:FEW_TARGETS]):
         entries.append((truth, "truth"))
@@ -84,7 +85,9 @@ def plot_error(scene: Scene, ax: Axes) -> None:
     curves = []
     for (label, style), rms in zip(ERROR_CURVES.items(), _binned_rms(scene, count), strict=True):
         if (known := np.isfinite(rms)).any():
-            ax.plot(middles[known], rms[known], marker="o" * (count == 1), label=label, **style)
+            alone = known & (np.convolve(known, [1, 0, 1])[1:-1] == 0)  # no line would show them
+            dots: dict[str, Any] = {"marker": ".", "markevery": alone} if alone.any() else {}
+            ax.plot(middles, rms, label=label, **style, **dots)
             curves.append(rms[known])
 
     scene.time_axis(ax)
@@ -118,11 +121,11 @@ def _binned_rms(scene: Scene, count: int) -> Floats:
 
 def _scale(ax: Axes, values: Floats) -> None:
     """Limits that show every value, on a logarithmic axis if a few would flatten the rest."""
-    low, middle, high = np.quantile(values, [0.02, 0.5, 1])
-    if low > 0 and high > WIDE_RANGE * middle:
+    low, middle, high = np.quantile(values, [0, 0.5, 1])
+    if high > WIDE_RANGE * middle > 0:
         ax.set_yscale("log")
         ax.yaxis.set_major_formatter("{x:g}")
-        ax.set_ylim(low / 2, 1.5 * high)
+        ax.set_ylim(max(low / 1.5, middle / 100), 1.5 * high)
     else:
         ax.set_ylim(0, 1.08 * high or 1)
 

@@ -133,6 +133,8 @@ class Stage:
         edges, shares = weight_shares(scene)
         weights = np.array([shares[name] for name in names])
         heaviest = np.quantile(weights.max(axis=0), 0.9)
+        heard = weights.any(axis=0)  # while nothing is heard, the sizes hold
+        weights = weights[:, np.maximum.accumulate(heard * np.arange(len(heard)))]
 
         def move(time: float) -> list[Artist]:
             marks.set_sizes(
