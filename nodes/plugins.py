@@ -24,6 +24,11 @@ def load_plugin(name: str) -> Any:
     return names[attribute]
 
 
+def forget_plugins() -> None:
+    """Have each file run anew when it is next named, so that it starts without its old state."""
+    _run.cache_clear()
+
+
 @lru_cache(maxsize=32)
 def _run(path: Path, modified: int) -> dict[str, Any]:
     return runpy.run_path(str(path), run_name=path.stem)

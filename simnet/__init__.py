@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from simnet.files import locate as locate
     from simnet.result import Result as Result
     from simnet.sim.running import run as run
+    from simnet.sweeps.running import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -19,6 +20,7 @@ _HOMES = {
     "fuse": "simnet.files",
     "locate": "simnet.files",
     "run": "simnet.sim.running",
+    "sweep": "simnet.sweeps.running",
 }
 __all__ = list(_HOMES)
 

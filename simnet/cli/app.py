@@ -14,6 +14,7 @@ from simnet.cli.attach import attach
 from simnet.cli.files import fuse, locate
 from simnet.cli.replay import replay
 from simnet.cli.run import run, scenarios
+from simnet.cli.sweep import sweep
 
 FAILED, BAD_INPUT = 1, 2
 
@@ -47,6 +48,7 @@ def _simnet(
 
 app.command()(run)
 app.command()(scenarios)
+app.command()(sweep)
 app.command()(locate)
 app.command()(fuse)
 app.command()(attach)
