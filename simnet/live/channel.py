@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from nodes import FusionNode, PartialEstimator, wire
+from nodes.limits import MAX_TARGETS
 from nodes.messages import Counts, Estimates, Partial, Readings
 from nodes.packing import State, load, save
 from simnet.live.config import Plan, Role
@@ -62,7 +63,9 @@ class Channel:
             if self._zones:
                 table["zone"] = self._zones.label(estimates)
             messages = self._messages(table)
-        lost = list(self.fusion.lost())
+        lost = self.fusion.lost()
+        if len(self.memory.rows) > 2 * MAX_TARGETS:  # in a flood the node cannot name them all
+            lost = list({*lost, *self.memory.rows.keys() - set(self.fusion.tracker.targets)})
         return Output(messages + [self._forget(target) for target in lost], table, lost)
 
     def summary(self) -> dict[str, Any]:

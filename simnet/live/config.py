@@ -1,7 +1,7 @@
 """The config file of `simnet attach`, and the pipelines that it asks for."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -31,8 +31,8 @@ class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     devices: list[dict[str, Any]] = []
     fusion: dict[str, Any] = {}
-    sensors: list[str] = ["*"]
-    include: list[str] = ["*"]
+    sensors: Sequence[str] = ("*",)
+    include: Sequence[str] = ("*",)
     exclude: list[str] = []
     unit: str | None = None
     every: Positive | None = None
@@ -72,7 +72,7 @@ class Plan:
     @property
     def claim(self) -> list[str]:
         """Patterns of the sensors that an estimator with this plan can take."""
-        patterns = self.section.sensors
+        patterns = list(self.section.sensors)
         return [n for n in self.anchors.names if matches(n, patterns)] if self.anchors else patterns
 
 

@@ -6,7 +6,7 @@ import math
 import re
 import tomllib
 from collections import ChainMap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
@@ -51,8 +51,8 @@ class Device(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     only: dict[str, list[str]] = {}
     """Patterns by field, one of which a reading must match."""
     skip: dict[str, list[str]] = {}
-    hide: list[str] = []
-    """Patterns of target names that are secrets, and are replaced by a digest."""
+    hide: Sequence[str] = ("irk:*",)
+    """Patterns of target names to replace by a digest. ESPresense names phones by their key."""
 
 
 @cache
@@ -176,7 +176,7 @@ class Mapped:
         )
 
 
-def matches(name: str | None, patterns: list[str]) -> bool:
+def matches(name: str | None, patterns: Sequence[str]) -> bool:
     """Whether a name is one of the patterns, or fits one with `*` and `?`."""
     return name is not None and any(name == text or fnmatchcase(name, text) for text in patterns)
 

@@ -44,7 +44,8 @@ class HomeAssistant(Watcher):
 
     def on_report(self, report: Report) -> None:
         for plan in self._plans:
-            for sensor, learned in parts(report.summary)[plan.name]["sensors"].items():
+            part = parts(report.summary)[plan.name]
+            for sensor, learned in part["sensors"].items() if part["readings"]["used"] else ():
                 topic = plan.topics.health(sensor)
                 if topic not in self._retained:
                     entity: dict[str, Any] = {"name": f"{sensor} health"}

@@ -180,7 +180,8 @@ class Service:
         own = [parts(summary)[channel.plan.name] for channel in self.channels]
         for channel, part in zip(self.channels, own, strict=True):
             name, weights = channel.plan.name, encode(part["sensors"])
-            if part["sensors"] and self.connection.ready and weights != self._weights.get(name):
+            learned = part["sensors"] and part["readings"]["used"]
+            if learned and self.connection.ready and weights != self._weights.get(name):
                 self._weights[name] = weights
                 self.connection.publish(channel.plan.topics.weights(), weights, 1, retain=True)
         received = sum(part["readings"]["received"] for part in own)

@@ -95,8 +95,8 @@ def test_what_cannot_be_used_is_counted_by_its_reason(probe, start, anchors):
 
 def test_a_hole_in_a_batch_costs_only_itself(probe, start):
     node = start(probe)
-    probe.send("a", '{"value": [1, null, NaN, "1.1"], "time": [0, 1, 2, 3]}')
-    assert [row["time"] for row in probe.estimates(2)] == [0, 3]
+    probe.send("a", '{"value": [1, null, NaN, "1.1"], "time": [0, 0.1, 0.2, 0.3]}')
+    assert [row["time"] for row in probe.estimates(2)] == [0, 0.3]
     assert counted(node.stop()) == {"used": 2, "invalid": 2}
 
 
@@ -173,7 +173,7 @@ def test_targets_that_are_seen_once_expire(port, connect, start, catch_up):
     assert counted(node.stop()) == {"used": 100_000}
     (channel,) = node.service.channels
     assert len(channel.fusion.tracker.targets) < MAX_TARGETS
-    assert max(len(channel.memory.rows), len(channel.memory.published)) < 2000
+    assert max(len(channel.memory.rows), len(channel.memory.published)) <= 2 * MAX_TARGETS
 
 
 def test_a_target_that_falls_silent_is_announced(probe, start, wait_for):

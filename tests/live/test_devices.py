@@ -193,7 +193,7 @@ def test_units(value, unit, wanted, right):
         ("devices = [{topic = '{sensor...}/a'}]", "not a topic pattern"),
         ("devices = [{preset = 'espresense'}]", "Give --anchors"),
         ("fusion.model = 'rssi'", "Give --anchors"),
-        ("[arrays.a]\nsensor = ['x']", "Did you mean 'sensors'"),
+        ("[arrays.a]\nsensor = ['x']", "Did you mean 'arrays.a.sensors'"),
         ("[arrays.a]\nfusion.window = 0", r"\[arrays.a\].*window"),
         ("[broker]\npassword = 'hunter2'", "SIMNET_PASSWORD"),
         ("broker = 'mqtt://me:hunter2@host'", "--broker"),

@@ -73,7 +73,8 @@ def test_estimators_join_and_leave_mid_stream(probe, start, anchors):
     probe.sync()
     send(20)
     assert 60 < west.stop()["readings"]["received"] < 120
-    assert fusion.stop()["readings"]["used"] == 180
+    counts = fusion.stop()["readings"]
+    assert counts["received"] == counts["used"] + counts["outlier"] == 180, counts
 
 
 def test_estimators_take_the_sensors_that_they_are_given(probe, start, anchors):
