@@ -56,7 +56,12 @@ class Runs:
             file.close()
 
     def whole(self) -> Columns:
-        return _joined([self._rows(run, 0, len(self)) for run in range(len(self._indexes))])
+        """All rows. In memory they become the one run, so as not to be held twice."""
+        columns = _joined([self._rows(run, 0, len(self)) for run in range(len(self._indexes))])
+        if len(self._kept) > 1:
+            self._kept, self._starts, self._indexes, self._lasts = [], [0], [], []
+            self.add(columns)
+        return columns
 
     def parts(self) -> Iterator[Columns]:
         """All rows, in parts that never split the readings of one time."""
