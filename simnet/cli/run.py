@@ -1,5 +1,6 @@
 """`simnet run` and `simnet scenarios`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from simnet.cli.options import Json
 from simnet.cli.output import progress, show_summary
+from simnet.cli.showing import Tolerance, Web
 
 
 def run(
@@ -23,6 +25,12 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the tables and a report here.")
     ] = None,
+    tolerance: Tolerance = None,
+    web: Web = None,
+    speed: Annotated[
+        float | None,
+        typer.Option(metavar="X", min=0, help="Times real time, 0 for unpaced. With --web, 1."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Simulate a scenario, and compare the estimates with the truth."""
@@ -33,10 +41,17 @@ def run(
     loaded = load_scenario(scenario, seed, parse_overrides(assignments or []))
     if out:
         check_folder(out, loaded.sensors.positions)
-    with progress("Simulating") as report:
-        result = simulate(loaded, report)
+    with ExitStack() as stack:
+        watch = None
+        if web is not None:
+            from simnet.web import LivePage
+            from simnet.web.simulated import RunWatcher
+
+            watch = RunWatcher(stack.enter_context(LivePage(web)), loaded.site)
+            speed = 1.0 if speed is None else speed
+        result = simulate(loaded, stack.enter_context(progress("Simulating")), watch, speed)
     if out:
-        save_run(result, out, title=f"simnet run {Path(scenario).stem}, seed {loaded.seed}")
+        save_run(result, out, f"simnet run {Path(scenario).stem}, seed {loaded.seed}", tolerance)
     show_summary(result.summary, as_json)
     if out:
         typer.echo(f"Wrote {out}. Open {out / 'report.html'} to see the run.", err=True)

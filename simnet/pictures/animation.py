@@ -52,7 +52,7 @@ def animate(
     if floor_plan and not scene.spatial:
         raise InputError("An array has no map to lay a floor plan under. Leave it out.")
     if title is None:
-        title = "Track" if scene.spatial else "Fused series"
+        title = "Track" if scene.spatial else ": ".join(filter(None, ["Fused series", result.name]))
     times = frame_times(scene, round(duration * FPS))
     trail = float(np.median(np.diff(times))) * min(TRAIL * FPS, len(times) / 6)
 
@@ -79,7 +79,9 @@ def animate(
 def frame_times(scene: Scene, count: int) -> Floats:
     """Evenly spaced, except that they hurry through long spells without any estimate."""
     heard = [track.time[evenly(len(track.time), MARKS)] for track in scene.tracks]
-    marks = np.unique(np.concatenate([*heard, [scene.end]]))
+    marks = np.unique(np.concatenate(heard))
+    if len(marks) == 1:
+        return marks.repeat(count)
     gaps = np.diff(marks)
     busy = gaps[gaps <= LONGEST_PAUSE * scene.span].sum()
     longest = max(LONGEST_PAUSE * busy, float(np.median(gaps)))

@@ -22,6 +22,7 @@ Mover = Callable[[float], list[Artist]]
 
 TRAIL_STRIDE = 8  # rows from one point of a trail to the next at most, or it would cut corners
 TRAIL_POINTS = 800  # of all trails together, and an eighth of it for any one
+JUDGED_ROWS = 1000  # that set the size of a close-up
 MOST_PARTIALS = 300  # at one time
 PARTIAL: dict[str, Any] = {"mfc": "none", "ms": 4.5, "mew": 0.8}
 
@@ -45,14 +46,8 @@ class TargetMarkers:
         self._partials = scene.paths(scene.result.partials)
         nodes = scene.result.partials["node"] if scene.result.partials else ()
         self._nodes = min(len(set(nodes)), MOST_PARTIALS // len(scene.tracks))
-        first = scene.tracks[0]
-        rows = evenly(len(first.time), 1000)
-        sizes = (
-            np.nan_to_num(abs(first.errors(rows)).max(axis=1))
-            + regions(first.table, first.rows[rows])[:, 0]
-        )
-        self.reach = float(f"{2.6 * np.quantile(sizes, 0.8):.1g}") / 2 or np.inf
-        """How far a close-up must see to hold the ellipse and the truth, nearly always."""
+        self.reach = self._reach(scene.tracks[0])
+        """How far a close-up of the first target sees."""
 
     def entries(self) -> list[maps.Entry]:
         scene = self._scene
@@ -97,6 +92,17 @@ class TargetMarkers:
             return draw(pose, np.where(np.isnan(pose.truths), pose.estimates, pose.truths)[0])
 
         return move
+
+    def _reach(self, track: Track) -> float:
+        """Far enough to hold the ellipse and the truth nearly always, and partials mostly."""
+        rows = evenly(len(track.time), JUDGED_ROWS)
+        errors = np.nan_to_num(abs(track.errors(rows)).max(axis=1))
+        reach = 1.3 * np.quantile(errors + regions(track.table, track.rows[rows])[:, 0], 0.8)
+        if own := self._partials.get(track.name):
+            rows = evenly(len(own.time), JUDGED_ROWS)
+            apart = own.points[rows] - track.at(own.time[rows].clip(*track.time[[0, -1]]))
+            reach = np.clip(np.nanquantile(abs(apart), 0.8), reach, 2.5 * reach)
+        return float(f"{2 * reach:.1g}") / 2 or np.inf
 
     def _artists(self, ax: Axes, trail_width: float) -> Callable[[Pose, Floats], list[Artist]]:
         colours = [track.colour for track in self._scene.tracks]

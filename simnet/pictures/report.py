@@ -36,7 +36,7 @@ def write_report(
     floor_plan: FloorPlan | None = None,
 ) -> None:
     """Write the report. `tolerance` is the error, in metres, that the floor is judged against."""
-    main = "Localization" if "x" in result.table else "Array"
+    main = "Localization" if "x" in result.table else f"Array {result.name or ''}"
     parts = {main: result} | {f"Array {name}": array for name, array in result.arrays.items()}
     sections = [_section(name, part, tolerance, floor_plan) for name, part in parts.items()]
     network = result.summary.get("network", {})

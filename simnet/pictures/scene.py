@@ -22,7 +22,7 @@ Rows = NDArray[np.intp]
 MOST_TARGETS = 200  # those with the most rows are drawn; more would only be a blur
 FEW_TARGETS = 6  # up to here each has a colour and a legend entry of its own
 CROWD = 12  # more targets than this are drawn small, and without names
-MOST_STRIPS = 14  # sensors whose names fit beside a panel of the usual height
+MOST_STRIPS = 20  # sensors whose names fit beside a panel of the usual height
 TIME_UNITS = {"d": 86400.0, "h": 3600.0, "min": 60.0, "s": 1.0}
 FEWEST_UNITS = 5  # an axis takes the largest unit of which it spans this many
 
@@ -89,7 +89,6 @@ class Scene:
             raise InputError("There are no estimates to draw: no reading was usable.")
         self.result = result
         self.spatial = "x" in result.table
-        self.unit = "m" if self.spatial else "sensors' unit"
         self.reports: dict[str, dict[str, Any]] = result.summary.get("sensors", {})
         heard = result.residuals.sensors if result.residuals else ()
         placed = result.anchors.names if result.anchors else ()
@@ -102,8 +101,10 @@ class Scene:
         self.scored = any(track.truth for track in self.tracks)
 
         self.start = float(min(track.time[0] for track in self.tracks))
-        self.span = float(max(track.time[-1] for track in self.tracks)) - self.start or 1.0
-        self.end = self.start + self.span
+        self.end = float(max(track.time[-1] for track in self.tracks))
+        if self.start == self.end:  # one instant, which is given an axis to stand on
+            self.start, self.end = self.start - 0.5, self.end + 0.5
+        self.span = self.end - self.start
         # A clock that starts near zero is kept, so that a scenario's times can be read off.
         near_zero = 0 <= self.start <= 10 * self.span and not result.clock.origin
         self.origin = 0.0 if near_zero else self.start
@@ -171,6 +172,8 @@ class Scene:
     def _tracks(self, groups: dict[str, Rows]) -> list[Track]:
         table, truth = self.result.table, self.result.truth
         time, truths = self.seconds(table), self.paths(truth)
+        bound = self.result.bound
+        bounds = self.paths(bound and bound | {"value": bound["bound"]})
         shared = truth is not None and "target" not in truth
         tracks = []
         for name, colour in target_colours(groups).items():
@@ -178,7 +181,9 @@ class Scene:
             true = truths.get(DEFAULT_TARGET if shared else name)
             if true and not ((path.time >= true.time[0]) & (path.time <= true.time[-1])).any():
                 true = None
-            tracks.append(Track(path.time, path.points, name, colour, table, rows, true, None))
+            tracks.append(
+                Track(path.time, path.points, name, colour, table, rows, true, bounds.get(name))
+            )
         return tracks
 
 

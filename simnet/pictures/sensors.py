@@ -1,6 +1,7 @@
 """Sensors over time, one strip each: their weights and their residuals, with faults marked."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +19,7 @@ WEIGHT_READINGS = 4  # of each sensor in a bin, so that an empty bin means silen
 RESIDUAL_READINGS = 12  # in a bin: enough for its range to mean something
 STRIP = 0.86  # of a row is drawn on, which leaves a gap to the next
 FAULT_SIZE = 7.5  # points
+NOTE: dict[str, Any] = {"fontsize": "small", "fontweight": "normal"}
 
 
 @plot
@@ -29,7 +31,8 @@ def plot_weights(scene: Scene, ax: Axes) -> None:
         floor = middle - STRIP / 2
         heights = floor + STRIP * np.minimum(shares[name] / full, 1)
         ax.stairs(heights, edges, baseline=floor, fill=True, color=scene.colours[name], lw=0)
-    ax.set_title(f"Weights{_some(scene)} (a full row is {full:.{0 if full > 0.05 else 1}%})")
+    ax.set_title(f"Weights{_some(scene)}")
+    ax.set_title(f"full row: {full:.{0 if full > 0.05 else 1}%}", loc="right", **NOTE)
 
 
 @plot
@@ -53,7 +56,8 @@ def plot_residuals(scene: Scene, ax: Axes) -> None:
         ax.stairs(median, edges, baseline=None, color=colour, lw=1)
         ax.axhline(middle, color=INK, lw=0.4)
     scale = f"±{reach:g} {scene.noise_unit}".strip()
-    ax.set_title(f"Residuals{_some(scene)}: median and range (a row spans {scale})")
+    ax.set_title(f"Residuals{_some(scene)}")
+    ax.set_title(f"median and range; full row: {scale}", loc="right", **NOTE)
 
 
 def weight_shares(scene: Scene) -> tuple[Floats, dict[str, Floats]]:
@@ -99,8 +103,11 @@ def _strips(scene: Scene, ax: Axes) -> Iterator[tuple[str, float]]:
     middles = {name: -float(row) for row, name in enumerate(scene.featured)}
     scene.time_axis(ax)
     ax.set_ylim(0.5 - len(middles), 0.5)
-    ax.set_yticks(list(middles.values()), [literal(name, 16) for name in middles], fontsize=9)
-    ax.tick_params(axis="y", length=0, labelcolor=INK)
+    size = min(9, 0.75 * size_in_points(ax)[1] / max(len(middles), 1))
+    ax.set_yticks(list(middles.values()), [literal(name, 16) for name in middles], fontsize=size)
+    ax.tick_params(axis="y", length=4, width=size, labelcolor=INK)
+    for name, tick in zip(middles, ax.yaxis.get_major_ticks(), strict=False):
+        tick.tick1line.set_markeredgecolor(scene.colours[name])  # shows even with no weight
     ax.spines["left"].set_visible(False)
     ax.grid(False)
     bottoms = np.array(list(middles.values())) - STRIP / 2
@@ -111,7 +118,7 @@ def _strips(scene: Scene, ax: Axes) -> Iterator[tuple[str, float]]:
 
 
 def _mark_faults(scene: Scene, ax: Axes, middles: dict[str, float]) -> None:
-    letter = 0.62 * FAULT_SIZE * scene.span / size_in_points(ax)[0]  # in seconds
+    letter = 0.56 * FAULT_SIZE * scene.span / size_in_points(ax)[0]  # in seconds
     written = dict.fromkeys(middles, -np.inf)
     for sensor, kind, start, end in sorted(scene.result.faults, key=lambda fault: fault.start):
         start, end = max(start, scene.start), min(end, scene.end)
@@ -120,13 +127,16 @@ def _mark_faults(scene: Scene, ax: Axes, middles: dict[str, float]) -> None:
         corner = scene.shown(start), middles[sensor] - STRIP / 2
         frame = Rectangle(corner, scene.shown(end) - corner[0], STRIP, fill=False, color=ALERT)
         ax.add_patch(frame).set(linewidth=1.2, zorder=3)
-        left = max(min(start + letter, scene.end - (len(kind) + 1) * letter), written[sensor])
-        written[sensor] = left + (len(kind) + 1) * letter
-        if written[sensor] <= scene.end + letter:
+        # The name goes inside its frame, or else just after it, or else just before it.
+        length = (len(kind) + 1) * letter
+        spots = [start] * (end - start > length) + [end, start - length]
+        free = [at for at in spots if max(written[sensor], scene.start) <= at <= scene.end - length]
+        if free:
+            written[sensor], left = free[0] + length, free[0] + letter / 2
             text = ax.text(scene.shown(left), middles[sensor], literal(kind), va="center_baseline")
             text.set(color=ALERT, fontsize=FAULT_SIZE, bbox=BACKING, in_layout=False)
 
 
 def _some(scene: Scene) -> str:
     shown, count = len(scene.featured), len(scene.colours)
-    return f", {shown} of {count} sensors" if shown < count else ""
+    return f", {shown} of {count}" if shown < count else ""

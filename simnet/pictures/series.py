@@ -11,14 +11,14 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED, PALETTE, TRUTH
 from simnet.pictures.maps import Entry, region_handle, symbol, targets_shown
-from simnet.pictures.plotting import legend_below, plot
+from simnet.pictures.plotting import legend_below, plot, size_in_points
 from simnet.pictures.scene import FEW_TARGETS, Scene, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import mahalanobis
 
 MOST_POINTS = 1500  # of a curve: about one a pixel
 MOST_READINGS = 8000  # more dots would hide each other
-MOST_BINS = 240  # of an error curve, whose rows are pooled so that no spike is skipped
+BIN_WIDTH = 3  # points of an error curve, whose rows are pooled so that no spike is skipped
 MOST_SCORED = 200_000  # rows: shares of more would not differ visibly
 WIDE_RANGE = 12  # times the median: an error that peaks above it gets a logarithmic axis
 BATCH = 100_000  # rows at a time, which keeps a long track's scratch arrays small
@@ -67,11 +67,13 @@ def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
         area = np.clip(20_000 / len(rows), 4, 20)
         style: dict[str, Any] = {"lw": 0, "alpha": 0.75, "rasterized": True, "zorder": 1.6}
         ax.scatter(scene.shown(scene.seconds(dots)), dots["value"], area, colours, **style)
-        levels += np.nanquantile(dots["value"], [0.02, 0.98]).tolist()
-        entries += [(symbol("o", scene.colours[name]), literal(name)) for name in scene.featured]
+        levels += np.nanquantile(dots["value"], [0.01, 0.99]).tolist()
+        keys = [(symbol("o", colour), literal(name)) for name, colour in scene.colours.items()]
+        together = symbol("o", PALETTE[0]), f"readings of {len(keys)} sensors"
+        entries += keys if len(keys) <= len(PALETTE) else [together]
 
     margin = 0.08 * np.ptp(levels) or 1.0
-    ax.set(ylim=(min(levels) - margin, max(levels) + margin), ylabel=f"value ({scene.unit})")
+    ax.set(ylim=(min(levels) - margin, max(levels) + margin), ylabel="value (sensors' unit)")
     scene.time_axis(ax)
     return entries
 
@@ -79,7 +81,8 @@ def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
 @plot
 def plot_error(scene: Scene, ax: Axes) -> None:
     """The error beside the one claimed and the Cramér–Rao bound, as RMS over all targets."""
-    count = int(np.clip(max(len(track.time) for track in scene.tracks) // 3, 1, MOST_BINS))
+    longest = max(len(track.time) for track in scene.tracks)
+    count = max(int(min(longest / 3, size_in_points(ax)[0] / BIN_WIDTH)), 1)
     edges = scene.bins(np.empty(0), count)[1]
     middles = (edges[1:] + edges[:-1]) / 2
     curves = []
@@ -91,7 +94,7 @@ def plot_error(scene: Scene, ax: Axes) -> None:
             curves.append(rms[known])
 
     scene.time_axis(ax)
-    ax.set_ylabel(f"RMS ({scene.unit})")
+    ax.set_ylabel("RMS (m)" if scene.spatial else "RMS\n(sensors' unit)")
     pooled = f", {targets_shown(scene)}" if len(scene.tracks) > 1 else ""
     ax.set_title(("Error" if scene.scored else "Claimed error") + pooled)
     ax.locator_params(steps=[1, 2, 5, 10], nbins=6)

@@ -50,14 +50,18 @@ class Stage:
         return [artist for move in self._movers for artist in move(time)]
 
     def _set_series(self, title: str) -> None:
-        """The series across the top, and the panels side by side below it."""
-        scene, count = self._scene, len(self._panels)
-        heights = [4, max(2.6, self._weights_height())] if count else [1]
-        grid = self._figure.add_gridspec(len(heights), count or 1, height_ratios=heights)
-        main = self._figure.add_subplot(grid[0, :])
+        """The series above its error, and the weights beside both."""
+        scene, errors, weights = self._scene, plot_error in self._panels, has_residuals(self._scene)
+        grid = self._figure.add_gridspec(
+            1 + errors,
+            1 + weights,
+            height_ratios=[2, 1][: 1 + errors],
+            width_ratios=[2, 1][: 1 + weights],
+        )
+        main = self._figure.add_subplot(grid[0, 0])
         entries = draw_series(scene, main)
         self._movers.append(self._cursor(main))
-        self._add_panels([grid[1, column] for column in range(count)])
+        self._add_panels([grid[-1, 0]] * errors + [grid[:, -1]] * weights)
         self._caption(main, title, entries)
         LAYOUT.execute(self._figure)
 
@@ -99,7 +103,7 @@ class Stage:
 
     def _weights_height(self) -> float:
         rows = len(self._scene.featured) if has_residuals(self._scene) else 0
-        return float(np.clip(rows / 2.2, 3, 6))
+        return float(np.clip(rows / 2.2, 3, 7.5))
 
     def _add_panels(self, places: list[Any]) -> None:
         for panel, place in zip(self._panels, places, strict=True):

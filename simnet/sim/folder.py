@@ -53,7 +53,9 @@ def check_folder(folder: FilePath, *inputs: object) -> None:
             raise InputError(f"{path} is not from an earlier run. Name another folder.")
 
 
-def save_run(result: Result, folder: FilePath, title: str = "simnet run") -> None:
+def save_run(
+    result: Result, folder: FilePath, title: str = "simnet run", tolerance: float | None = None
+) -> None:
     """Write a run's folder. Nothing in it changes until every file is ready."""
     from simnet.pictures.report import write_report
 
@@ -66,7 +68,7 @@ def save_run(result: Result, folder: FilePath, title: str = "simnet run") -> Non
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".simnet-", dir=folder) as scratch:
         draft = Path(scratch)
-        write_report(result, draft / "report.html", title=title)
+        write_report(result, draft / "report.html", title=title, tolerance=tolerance)
         _write(result, draft, list(arrays), with_tables=result.name is None)
         for name, array in arrays.items():
             (place := draft / _folder_name(name)).mkdir()

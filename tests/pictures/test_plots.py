@@ -81,7 +81,7 @@ def test_of_many_sensors_the_troubled_one_gets_a_strip(walk, ax):
     names = [f"S{number}" for number in range(99, -1, -1)]
     pictures.plot_residuals(walk(names, np.random.default_rng(0).uniform(0, 10, (100, 2))), ax)
     assert "S99" in [label.get_text() for label in ax.get_yticklabels()]
-    assert "14 of 100 sensors" in ax.get_title("left")
+    assert "20 of 100" in ax.get_title("left")
 
 
 def test_names_of_close_anchors_neither_overlap_nor_leave_the_map(walk, ax):
