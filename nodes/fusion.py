@@ -19,6 +19,7 @@ from nodes.messages import Counts, Estimates, Floats, Partial, SensorReport, Sum
 from nodes.packing import State, load, save
 from nodes.roster import Roster, add_counts, readings_in
 from nodes.settings import Anchors, Settings
+from nodes.shares import merge_windows
 from nodes.tracking import Tracker
 
 # Rows between two searches for expired targets. It counts rows, not calls or arrival times, so
@@ -100,16 +101,13 @@ class FusionNode:
 
     def fuse(self, rows: Summaries, partials: Sequence[Partial] = ()) -> Estimates:
         """Fuse rows that are already in order, and the own estimates in their partials."""
+        if self.settings.motion == "static" and self.settings.coefficients is not None:
+            rows = merge_windows(rows, self.settings.window)
         parts = self._track_exactly(rows, self._exact) if self._exact else self._track(rows)
         estimates = join(list(parts))
         if self._combiner is not None:
             self._combiner.apply(estimates, partials)
         self._own.time, self._own.released = float(rows.time[-1]), self._now
-        if self.settings.motion == "static" and self.settings.coefficients is not None:
-            # Summaries' times are means, and only a window's last row has had all of them.
-            key = window_of(estimates.time, self.settings.window) * len(estimates.targets)
-            _, from_end = np.unique((key + estimates.target)[::-1], return_index=True)
-            estimates = take(estimates, np.sort(len(key) - 1 - from_end))
         return estimates
 
     def state(self) -> State:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nodes.bases import window_of
-from nodes.columns import Indices, changes
+from nodes.columns import Indices, arrange, changes
 from nodes.messages import Codes, Floats, PartialEstimates, SensorReport, Summaries
 from nodes.models import find_model
 from nodes.posterior import Posterior
@@ -51,6 +51,17 @@ def pool(rows: Summaries, period: Floats, column: Indices, width: int) -> Pooled
     scatter = total(rows.scatter + rows.count * (rows.value - mean.ravel()[cell]) ** 2)
     spare = total(rows.spare + 1.0) - (count > 0)
     return Pooled(rows.time[last], rows.target[last], mean, count, scatter, spare)
+
+
+def merge_windows(rows: Summaries, window: float) -> Summaries:
+    """One epoch for each window and static target, the same however its readings were dealt."""
+    shares = pool(
+        rows, window_of(rows.time, window), rows.sensor.astype(np.intp), len(rows.sensors)
+    )
+    share, sensor = heard = np.nonzero(shares.counts)
+    labels = shares.time[share], shares.target[share], sensor.astype(np.int32)
+    sums = shares.mean[heard], shares.counts[heard], shares.scatter[heard], shares.spare[heard]
+    return arrange(Summaries(*labels, *sums, rows.targets, rows.sensors))
 
 
 class ShareEstimator:
