@@ -97,7 +97,7 @@ class FusionNode:
 
     def flush(self) -> Estimates | None:
         """Stop waiting: the estimates for all that has been received."""
-        return self._fuse_partials(self._own.roster.flush())
+        return self._fuse_partials(self._own.roster.flush(self._now))
 
     def fuse(self, rows: Summaries, partials: Sequence[Partial] = ()) -> Estimates:
         """Fuse rows that are already in order, and the own estimates in their partials."""

@@ -4,7 +4,7 @@ LARGEST = 1e30
 """No time or reading is this large, and the squares of smaller ones cannot overflow."""
 
 MAX_SENSORS = 1_000
-"""Of an array, at any one time. The search for twins grows with the square of this."""
+"""Of one array. The search for twins grows with the square of this."""
 
 MAX_TARGETS = 20_000
 """Followed at any one time. Past this, those that are longest overdue make room."""

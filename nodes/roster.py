@@ -11,6 +11,7 @@ from nodes.intake.clocks import REVERSAL
 from nodes.limits import MAX_NODES, MAX_NOTES, MAX_WAITING
 from nodes.messages import Counts, Partial, Summaries
 from nodes.notes import Notes
+from nodes.skews import Skews
 
 PATIENCE = 3.0  # seconds that rows wait for a silent estimator: six of its heartbeats
 
@@ -41,8 +42,6 @@ class Member(Struct):
     heard: float
     run: float | None = None
     last_run: float | None = None
-    first: float = inf
-    """The time of its first row."""
     until: float = -inf
     """Its partials are all in up to this time."""
     idle_until: float = -inf
@@ -56,7 +55,6 @@ class Member(Struct):
     missing: int = 0
     taken: int = 0
     """Readings that reached the fusion node, of those that it summarised."""
-    sensors: int = 0
 
 
 class Roster(Struct):
@@ -73,6 +71,7 @@ class Roster(Struct):
     """Of runs that are over, and of rows that were refused here."""
     settled_missing: int = 0
     notes: Notes = field(default_factory=Notes)
+    skews: Skews = field(default_factory=Skews)
     unsettled: set[str] = set()
     """The members that have `early` partials."""
 
@@ -93,6 +92,7 @@ class Roster(Struct):
             if now - self.members[gone].heard < PATIENCE or gone in self.unsettled:
                 return None
             self._end_run(self.members.pop(gone))
+            self.skews.nodes.pop(gone, None)
         member = self.members.get(node) or self.members.setdefault(node, Member(now))
         member.heard, member.present = now, True
         return member
@@ -118,11 +118,14 @@ class Roster(Struct):
         """The parts of the partials up to the time that every live estimator has reached."""
         for node in list(self.unsettled):
             self._advance(node, self.members[node], now)
-        if not self.waiting:
+        astray = self.skews.astray(now) if self.waiting else None
+        if astray:
+            self._evict(astray)
+        if not self.waiting or (astray is None and self.size <= MAX_WAITING):
             return []
         edge, since = self.front, self.waiting[0][0]
-        for member in self.members.values():
-            reached = max(member.until, member.idle_until)
+        for node, member in self.members.items():
+            reached = inf if node in (astray or ()) else max(member.until, member.idle_until)
             if member.present and reached < edge and not self._is_back(member):
                 if now - max(member.heard, since) > PATIENCE + self.lateness:
                     member.present = False
@@ -130,9 +133,10 @@ class Roster(Struct):
                     edge = reached
         return self._close(self.front if self.size > MAX_WAITING else edge)
 
-    def flush(self) -> list[Partial]:
+    def flush(self, now: float) -> list[Partial]:
         for node in list(self.unsettled):
             self._advance(node, self.members[node], inf)
+        self._evict(self.skews.astray(now) or {})
         return self._close(self.front)
 
     def begin_again(self, now: float) -> bool:
@@ -146,10 +150,11 @@ class Roster(Struct):
             if member.present and node not in back and not idle:
                 return False
         self.closed = self.front = -inf
+        self.skews = Skews()
         for node, member in self.members.items():
             member.idle_until = member.front = -inf
             if node not in back:
-                member.until, member.first = -inf, inf
+                member.until = -inf
         return True
 
     def _is_back(self, member: Member) -> bool:
@@ -186,6 +191,7 @@ class Roster(Struct):
         _, fresh = cut(partial, member.until)  # the rest was sent before, and has been counted
         member.until = max(member.until, partial.until)
         if fresh is not None:
+            self.skews.hear(partial.node, fresh.summaries, now)
             member.taken += readings_in(fresh.summaries)
             late, due = cut(fresh, self.closed)
             if late is not None:
@@ -196,12 +202,25 @@ class Roster(Struct):
                 self.front = max(self.front, due.until)
         member.front = self.front
 
+    def _evict(self, errors: dict[str, float]) -> None:
+        """Leave out the waiting rows of estimators whose clocks are wrong."""
+        for _, partial in self.waiting:
+            if partial.node in errors:
+                self.notes.bad_clock(f"estimator {partial.node!r}", errors[partial.node])
+                self.settled.invalid += readings_in(partial.summaries)
+                self.size -= len(partial.summaries.time)
+        self.waiting = [entry for entry in self.waiting if entry[1].node not in errors]
+        self.front = max([self.closed, *(partial.until for _, partial in self.waiting)])
+        for member in self.members.values():
+            member.idle_until = min(member.idle_until, self.front)
+            member.front = min(member.front, self.front)
+
     def _end_run(self, member: Member) -> None:
         if member.run is not None:
             self.settled = add_counts(self.settled, member.counts)
             self.settled_missing += _missing(member)
         member.last_run, member.counts, member.missing, member.taken = member.run, Counts(), 0, 0
-        member.until, member.first = -inf, inf
+        member.until = -inf
 
     def _close(self, edge: float) -> list[Partial]:
         if edge <= self.closed:

@@ -61,17 +61,19 @@ class Clocks(Struct):
     bursts: list[tuple[float, float]] = []
     """Batches come in bursts. Until each arrival time here, more may come from its time on."""
 
-    def in_step(self, delivery: Delivery) -> bool:
+    def in_step(self, delivery: Delivery, suspect: bool = False) -> bool:
         """Whether a message's times are plausible beside those heard so far.
 
         In a stream that is in time order, nothing goes back, whatever its speed or its gaps.
         """
+        if not self.sensors:
+            return True
         slack = self.lateness + self.span
         clock = self.sensors.get(delivery.sensor)
         if clock is not None and delivery.newest < clock.mark - REVERSAL - slack:
             return False
         ahead = delivery.oldest - self.front - (delivery.now - self.heard)
-        return delivery.newest >= self.mark - SKEW - slack and not ahead > FAR
+        return delivery.newest >= self.mark - SKEW - slack and ahead <= (SKEW if suspect else FAR)
 
     def hear(self, delivery: Delivery) -> None:
         oldest, newest, now = delivery.oldest, delivery.newest, delivery.now

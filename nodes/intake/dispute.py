@@ -1,7 +1,5 @@
 """When a message's time is out of step, the sensors vote on whose clock is right."""
 
-from math import inf
-
 from msgspec import Struct
 
 from nodes.intake.clocks import GRACE, Clocks
@@ -32,6 +30,8 @@ class Dispute(Struct):
     held: list[Delivery] = []
     size: int = 0
     votes: dict[str, Vote] = {}
+    resumed: bool = False
+    """Whether the repeats have given way to new readings."""
 
     @property
     def backward(self) -> bool:
@@ -48,6 +48,7 @@ class Dispute(Struct):
     def hold(self, delivery: Delivery) -> None:
         self.held.append(delivery)
         self.size += delivery.size
+        self.resumed |= self.repeated and delivery.oldest > self.incumbent
         vote = self.votes.get(delivery.sensor) or self.votes.setdefault(delivery.sensor, Vote())
         if vote.messages < BALLOT:
             favours = self.favours(delivery.oldest)
@@ -60,10 +61,12 @@ class Dispute(Struct):
     def supporters(self) -> set[str]:
         return {name for name, vote in self.votes.items() if vote.lead > 0}
 
-    def verdict(self, clocks: Clocks, now: float = inf) -> bool | None:
+    def verdict(self, clocks: Clocks, now: float) -> bool | None:
         """Whether the challenger's clock is the one to follow, or None if it is too soon to say."""
         age = now - self.held[0].now
         final = age >= TIMEOUT or self.size >= MAX_HELD
+        if self.resumed:
+            return False
         if age < GRACE and not final:
             return None
         supporters = self.supporters()
@@ -73,17 +76,14 @@ class Dispute(Struct):
             absent = sum(now - clock.heard < TIMEOUT for clock in silent)
         else:
             absent = sum(clock.is_live(now, clocks.lateness) for clock in silent)
-        if len(supporters) > opponents + absent and self._is_lasting():
+        if len(supporters) <= opponents + absent:
+            return False if opponents or final else None
+        if self.repeated:  # a replay that begins again, if there is more than a short burst of it
+            last = self.held[-1].now
+            if self.size >= LONG_REPEAT or last - self.held[0].now >= GRACE:
+                return True
+            return False if now - last > 2 * GRACE else None
+        persistent = max(vote.readings for vote in self.votes.values()) >= PERSISTENT
+        if persistent or not self.backward or len(supporters) > len(clocks.sensors):
             return True
-        return False if opponents or final else None
-
-    def _is_lasting(self) -> bool:
-        if not self.backward:
-            return True
-        if (
-            self.repeated
-            and self.size < LONG_REPEAT
-            and self.held[-1].now - self.held[0].now < GRACE
-        ):
-            return False
-        return max(vote.readings for vote in self.votes.values()) >= PERSISTENT
+        return False if final else None

@@ -56,7 +56,8 @@ class Intake(Struct):
         if source is None or not (abs(delivery.oldest) < LARGEST > abs(delivery.value)):
             self.counts.invalid += delivery.size
             return
-        if (seq := delivery.seq) is not None:
+        seq, delivery.seq = delivery.seq, None  # it is of no more use, and may be too large to save
+        if seq is not None and abs(seq) < 2**63:
             if source.sequence is None:
                 source.sequence = Sequence(seq, seq, delivery.newest)
             if not delivery.stamped and source.sequence.is_repeat(delivery, seq):
@@ -119,7 +120,7 @@ class Intake(Struct):
         """Admit a message, hold it for a vote on its clock or, if that is `judged`, refuse it."""
         if self.dispute is not None:
             self.dispute.hold(delivery)
-        elif self.clocks.in_step(delivery):
+        elif self.clocks.in_step(delivery, source.outvoted):
             self._admit(delivery, source)
         elif judged or (source.outvoted and delivery.now - self.clocks.heard < TIMEOUT):
             error = delivery.newest - self.clocks.front
@@ -183,7 +184,9 @@ class Intake(Struct):
             if self.ended:
                 return
             self.clocks.hear(dispute.held[0])
-        elif not dispute.repeated and len(supporters) < len(dispute.votes):
+        elif dispute.repeated:
+            self.notes.warn("again", "The first readings came again, and count as duplicates.")
+        elif len(supporters) < len(dispute.votes):
             for name in supporters:
                 self.sources[name].outvoted = True
         self.dispute = None
@@ -194,9 +197,9 @@ class Intake(Struct):
     def _overturn(self, dispute: Dispute, supporters: set[str]) -> None:
         """Follow the challenger. A minority whose readings still wait had the wrong time."""
         clocks = self.clocks.sensors
-        losers = [
-            n for n in clocks if n not in supporters and not dispute.favours(clocks[n].latest)
-        ]
+        losers = [name for name, clock in clocks.items() if not dispute.favours(clock.latest)]
+        if not dispute.backward:
+            losers = [name for name in losers if name not in supporters]
         if len(losers) < len(supporters) and (dispute.backward or self.closed == -inf):
             span = (dispute.middle, inf) if dispute.backward else (-inf, dispute.middle)
             for name in losers:

@@ -14,6 +14,7 @@ Prints = NDArray[np.uint64]
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-spread bits
 _SEQ_MEMORY = 1_024  # messages of a sensor: more than a broker queues by default
+_LEAP = 1_000_000  # a sensor whose numbers jump further has begun to count from somewhere else
 
 
 def fingerprints(readings: Readings) -> Prints:
@@ -75,15 +76,16 @@ class Sequence(Struct, array_like=True):
 
     def missed(self, seq: int, time: float) -> int:
         """By how many this message raises the count of those missing."""
+        restarted = seq < self.highest and time > self.time and seq not in self.holes
+        if restarted or abs(seq - self.highest) > _LEAP:
+            self.highest, self.lowest, self.time, self.holes = seq, seq, time, set()
+            return 0
         if seq > self.highest:
             gap = range(self.highest + 1, seq)
             self.highest, self.time = seq, time
         elif seq in self.holes:
             self.holes.remove(seq)
             return -1
-        elif seq < self.highest and time > self.time:  # the sensor has begun to count again
-            self.highest, self.lowest, self.time, self.holes = seq, seq, time, set()
-            return 0
         elif seq < self.lowest:  # the first to arrive had overtaken others
             gap = range(seq + 1, self.lowest)
             self.lowest = seq
@@ -93,4 +95,4 @@ class Sequence(Struct, array_like=True):
             self.holes.update(gap[-_SEQ_MEMORY:])
             if len(self.holes) > 2 * _SEQ_MEMORY:
                 self.holes = set(sorted(self.holes)[-_SEQ_MEMORY:])
-        return min(gap.stop - gap.start, 2**31)
+        return len(gap)
