@@ -85,8 +85,9 @@ def _residuals(scene: Scene) -> Residuals:
 
 def _bins(scene: Scene, readings: int) -> tuple[Rows, Floats]:
     residuals = _residuals(scene)
+    moments = 1 + np.count_nonzero(np.diff(residuals.time)) // readings
     heard = np.bincount(residuals.sensor)
-    count = np.clip(np.median(heard[heard > 0]) // readings, 1, MOST_BINS)
+    count = np.clip(np.median(heard[heard > 0]) // readings, 1, min(MOST_BINS, moments))
     return scene.bins(residuals.time, int(count))
 
 
@@ -129,7 +130,7 @@ def _mark_faults(scene: Scene, ax: Axes, middles: dict[str, float]) -> None:
         ax.add_patch(frame).set(linewidth=1.2, zorder=3)
         # The name goes inside its frame, or else just after it, or else just before it.
         length = (len(kind) + 1) * letter
-        spots = [start] * (end - start > length) + [end, start - length]
+        spots = [start] if end - start > length else [end, start - length]
         free = [at for at in spots if max(written[sensor], scene.start) <= at <= scene.end - length]
         if free:
             written[sensor], left = free[0] + length, free[0] + letter / 2
