@@ -16,7 +16,8 @@ from simnet.result import Result
 from simnet.scoring import fisher_information, rms_bound
 from simnet.walls import sight
 
-CELLS = 4000  # of the floor: shares are good to about a percent, and contours look smooth
+CELLS = 4000, 16_000  # of the floor: enough for shares good to a percent, and for smooth edges
+LINKS = 2_000_000  # from cells to anchors, which take a few tenths of a second
 CANDIDATES = 60  # spots that are tried for another anchor
 JUDGED_CELLS = 700  # that each spot is judged on
 NARROWEST = 0.2  # a floor is at least this wide for its length, even around anchors in a line
@@ -60,7 +61,7 @@ def bound_map(result: Result | Scene, tolerance: float | None = None) -> BoundMa
     if tolerance is not None and not 0 < tolerance < np.inf:
         raise InputError(f"The tolerance must be a length above zero, not {tolerance:g}.")
     site = _Site(scene)
-    grid = _grid(scene, CELLS)
+    grid = _grid(scene, np.clip(LINKS // len(maps.anchor_names(scene)), *CELLS))
     cells = grid.reshape(-1, 2)
     information = site.total_information(cells)
     bound = rms_bound(information)

@@ -168,7 +168,9 @@ def _draw_path(ax: Axes, points: Floats, rows: int, width: float, **style: Any) 
     """A line, or dots if so few of the rows are left that joining them would invent short cuts."""
     steps = np.linalg.norm(np.diff(points, axis=0), axis=1)
     sparse = rows > 2 * len(points) > 2 and steps.mean() > SPARSE * np.ptp(ax.get_xlim())
-    return ax.plot(*points.T, "o" if sparse else "-", lw=width, ms=width + 1, mew=0, **style)[0]
+    if sparse:
+        return ax.plot(*points.T, "o", ms=width + 1, mew=0, rasterized=True, **style)[0]
+    return ax.plot(*points.T, lw=width, **style)[0]
 
 
 def anchor_points(scene: Scene) -> Floats:
@@ -182,8 +184,8 @@ def anchor_names(scene: Scene) -> tuple[str, ...]:
 
 def anchor_areas(weights: Floats, heaviest: float) -> Floats:
     """Markers' areas in points², which grow with weight from a size that can still be seen."""
-    areas: Floats = 28 + 230 * np.minimum(weights / (heaviest or 1), 1)
-    return areas if len(weights) <= FEW_ANCHORS else areas / 4
+    areas: Floats = 32 + 230 * np.minimum(weights / (heaviest or 1), 1)
+    return areas * _shrinkage(len(weights))
 
 
 def add_anchors(scene: Scene, ax: Axes) -> tuple[PathCollection, PathCollection]:
@@ -193,11 +195,17 @@ def add_anchors(scene: Scene, ax: Axes) -> tuple[PathCollection, PathCollection]
     areas = anchor_areas(np.full(len(x), 0.4), 1)
     marks = ax.scatter(x, y, areas, colours, marker="^", edgecolor="white", lw=0.6, zorder=4)
     rings = ax.scatter(x, y, np.zeros(len(x)), "none", edgecolor=ALERT, lw=1.6, zorder=4)
+    for each in (marks, rings):
+        each.set_rasterized(len(x) > FEW_ANCHORS)  # or a vector file would spell out every one
     return marks, rings
 
 
 def ring_areas(ringed: list[bool]) -> Floats:
-    return np.where(ringed, 380.0 if len(ringed) <= FEW_ANCHORS else 100.0, 0.0)
+    return np.where(ringed, 380 * _shrinkage(len(ringed)), 0.0)
+
+
+def _shrinkage(anchors: int) -> float:
+    return float(np.clip(FEW_ANCHORS / max(anchors, 1), 0.12, 1))
 
 
 def name_anchors(scene: Scene, ax: Axes, remarks: dict[str, str]) -> None:

@@ -102,11 +102,12 @@ class Scene:
 
         self.start = float(min(track.time[0] for track in self.tracks))
         self.end = float(max(track.time[-1] for track in self.tracks))
-        if self.start == self.end:  # one instant, which is given an axis to stand on
+        self.instant = self.start == self.end
+        if self.instant:  # it still needs an axis to stand on
             self.start, self.end = self.start - 0.5, self.end + 0.5
         self.span = self.end - self.start
         # A clock that starts near zero is kept, so that a scenario's times can be read off.
-        near_zero = 0 <= self.start <= 10 * self.span and not result.clock.origin
+        near_zero = abs(self.start) < max(10 * self.span, 1000) and not result.clock.origin
         self.origin = 0.0 if near_zero else self.start
         self._since = "" if near_zero else " since the start"
         if result.clock.dates:
@@ -127,7 +128,7 @@ class Scene:
     def time_axis(self, ax: Axes) -> None:
         ax.set_xlabel(f"time{self._since} ({self.time_unit})")
         first, last = self.shown(self.start), self.shown(self.end)
-        ax.set_xlim(0 if first < last / 20 else first, last)
+        ax.set_xlim(0 if 0 < first < last / 20 else first, last)
 
     def bins(self, time: Floats, count: int) -> tuple[Rows, Floats]:
         """Each time's bin among `count` equal ones, and the bins' edges on a time axis."""

@@ -30,7 +30,9 @@ def plot_weights(scene: Scene, ax: Axes) -> None:
     for name, middle in _strips(scene, ax):
         floor = middle - STRIP / 2
         heights = floor + STRIP * np.minimum(shares[name] / full, 1)
-        ax.stairs(heights, edges, baseline=floor, fill=True, color=scene.colours[name], lw=0)
+        ax.stairs(
+            heights, edges, baseline=floor, fill=True, color=scene.colours[name], lw=0, snap=False
+        )
     ax.set_title(f"Weights{_some(scene)}")
     ax.set_title(f"full row: {full:.{0 if full > 0.05 else 1}%}", loc="right", **NOTE)
 

@@ -152,6 +152,8 @@ class Stage:
 
     def _cursor(self, ax: Axes) -> Mover:
         scene = self._scene
+        if scene.instant:
+            return lambda time: []
         end = scene.shown(scene.end)
         veil = ax.axvspan(end, end, 0.004, 1, color="white", alpha=VEIL, lw=0)
         line = ax.axvline(end, color=MUTED, lw=1)

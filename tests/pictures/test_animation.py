@@ -6,13 +6,20 @@ from dataclasses import replace
 import matplotlib
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image, ImageSequence
 
 import simnet
 from simnet.pictures import FloorPlan, animate
 from simnet.pictures.movies import Movie, find_writer
 from simnet.result import Result
-from simnet.tables import anchors_table, write_table
+from simnet.pictures.animation import frame_times
+from simnet.pictures.scene import Scene
+from simnet.pictures.sources import load_result
+from simnet.pictures.stage import Stage
+from simnet.pictures.style import styled
+from simnet.sim.folder import save_run
+from simnet.tables import Format, anchors_table, write_table
 
 SMALL = {"duration": 0.25, "width": 480}
 
@@ -153,3 +160,24 @@ def test_the_command_refuses_an_unknown_format(walk, tmp_path):
     done = run(tmp_path / "track.csv", "-o", tmp_path / "a.avi")
     assert done.returncode == 2
     assert done.stderr.endswith("must end in .gif, .mp4 or .html.\n")
+
+
+def test_long_idle_spells_are_hurried_through(walk):
+    result = walk()
+    result.table["time"] = result.table["time"] + 86_400 * (result.table["time"] > 50)
+    times = frame_times(Scene(result), 300)
+    assert (times[0], times[-1]) == (0, 86_500)
+    assert np.count_nonzero((times > 51) & (times < 86_449)) <= 6
+
+
+def test_a_run_folder_is_animated_with_all_that_it_holds(tmp_path):
+    save_run(simnet.run("site", overrides={"duration": 5.0}), tmp_path)
+    for folder in (tmp_path, tmp_path / "dust"):
+        loaded = load_result(folder, None, None, Format())
+        figure = Figure()
+        with styled():
+            Stage(Scene(loaded), figure, "Title", 1.0, None).show(4.0)
+        titles = {ax.get_title("left"): ax for ax in figure.axes}
+        assert {"Title", "Error", "Weights"} <= titles.keys()
+        labels = {line.get_label() for line in titles["Error"].lines}
+        assert {"actual", "claimed", "bound"} <= labels

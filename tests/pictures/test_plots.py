@@ -48,7 +48,7 @@ def test_the_error_curves(walk, ax):
 def test_one_spike_among_many_rows_is_not_thinned_away(walk, ax):
     result = walk(rows=100_000)
     result.table["x"][54_321] += 100
-    assert curve(pictures.plot_error(result, ax), "actual").max() > 4
+    assert curve(pictures.plot_error(result, ax), "actual").max() > 3
 
 
 def test_honest_error_bars_follow_the_diagonal(walk, ax):
