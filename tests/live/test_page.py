@@ -29,7 +29,8 @@ def test_the_page_follows_a_target_and_flags_a_failing_sensor(
                 value = abs(2 + 0.2 * time + 4j - at) + noise.normal(0, 0.03)
                 reading = {"time": time, "value": 7.0 if name == stuck else value}
                 sent = probe.send(escape(name), reading)
-            sent.wait_for_publish()
+            if time % 5 == 0:  # stay within the broker's queue
+                sent.wait_for_publish()
         shown = tab.locator(".targets td").nth(1)
         wait_for(lambda: abs(float(shown.inner_text().split(",")[0]) - (2 + 0.2 * time)) < 0.2)
         return tab.evaluate("document.querySelector('circle.target').cx.baseVal.value")

@@ -11,13 +11,13 @@ from PIL import Image, ImageSequence
 
 import simnet
 from simnet.pictures import FloorPlan, animate
-from simnet.pictures.movies import Movie, find_writer
-from simnet.result import Result
 from simnet.pictures.animation import frame_times
+from simnet.pictures.movies import Movie, find_writer
 from simnet.pictures.scene import Scene
 from simnet.pictures.sources import load_result
 from simnet.pictures.stage import Stage
 from simnet.pictures.style import styled
+from simnet.result import Result
 from simnet.sim.folder import save_run
 from simnet.tables import Format, anchors_table, write_table
 
