@@ -14,15 +14,14 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Self
 
-from msgspec import Struct
 from paho.mqtt import client as mqtt
-from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from nodes.errors import InputError
 from simnet.live.broker import Broker, BrokerError
+from simnet.live.client import Client, Message
 from simnet.live.filters import disjoint
 from simnet.topics import OFFLINE, ONLINE
 
@@ -35,17 +34,6 @@ SESSION_EXPIRY = 7 * 24 * 3600  # seconds that a broker keeps readings for a nod
 RECEIVE_MAXIMUM = 65_535  # the most MQTT 5 allows; messages in flight escape the broker's queue
 OUTBOX_BYTES = 32 << 20  # some 100,000 estimates, kept while the broker is away
 BURST = 100  # packets handled between two looks at the clock
-
-
-class Message(Struct, gc=False):
-    topic: str
-    payload: bytes
-    arrival: float = 0.0
-    """On the monotonic clock."""
-    retained: bool = False
-    packet: int = 0
-    """The id by which it is acknowledged, or 0 at QoS 0."""
-    resent: bool = False
 
 
 class Outgoing(NamedTuple):
@@ -169,8 +157,6 @@ class Connection:
         while self._outbox and self.ready and not client.want_write():
             message = self._next_out()
             if message.qos:
-                # paho builds costly arguments for this callback, so it is set only when needed.
-                client.on_publish = self._on_publish
                 self._unconfirmed[client.publish(*message).mid] = message.topic
                 if len(self._unconfirmed) >= BURST:
                     return
@@ -190,13 +176,12 @@ class Connection:
         """Connect for the first time. False if the broker may want another version of MQTT."""
         broker, options = self.broker, dict[str, Any]()
         modern = self.modern = version == mqtt.MQTTv5
-        client = self._client = mqtt.Client(
-            CallbackAPIVersion.VERSION2,
+        client = self._client = Client(
+            self._on_message,
             self._id,
             clean_session=None if modern else not self._durable,
             protocol=version,
             reconnect_on_failure=False,
-            manual_ack=self._durable,
         )
         if modern:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -211,7 +196,7 @@ class Connection:
             client.will_set(self.status, OFFLINE, qos=1, retain=True)
         client.on_socket_open = _send_without_delay
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message, client.on_disconnect = self._on_message, self._on_disconnect
+        client.on_disconnect = self._on_disconnect
         try:
             client.connect(broker.host, broker.port, KEEPALIVE, **options)
         except OSError as error:
@@ -239,10 +224,15 @@ class Connection:
         buffered = isinstance(link, ssl.SSLSocket) and link.pending()
         wait = 0.0 if buffered or self.backlog < before else max(timeout, 0.0)
         if select.select([link], [link] if client.want_write() else [], [], wait)[0] or buffered:
+            # paho would build this callback's costly arguments for each QoS 0 message too.
+            client.on_publish = self._on_publish
             for _ in range(BURST):
                 received = self._received
                 if client.loop_read() or self._received == received:
                     break
+            client.on_publish = None
+        if not self._durable:
+            self.acknowledge(self._received)
         client.loop_misc()
         if self._refusal:
             raise self._refusal
@@ -301,25 +291,17 @@ class Connection:
             self.publish(*message)
         self._set_status(ONLINE)
 
-    def _on_message(self, _: Any, __: Any, message: mqtt.MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeError:  # a broker should not have passed it on
-            topic = ""
-        packet = message.mid if message.qos else 0
-        payload, arrival = bytes(message.payload), message.timestamp
-        self._arrived.append(Message(topic, payload, arrival, message.retain, packet, message.dup))
+    def _on_message(self, message: Message) -> None:
+        self._arrived.append(message)
         self._received += 1
-        if self._durable and packet:
-            self._held.append((self._received, packet))
+        if message.packet:
+            self._held.append((self._received, message.packet))
 
     def _on_publish(self, _: Any, __: Any, mid: int, reason: ReasonCode, properties: Any) -> None:
         topic = self._unconfirmed.pop(mid, None)
         if topic and reason.is_failure and len(self.denied) < 3 and topic not in self.denied:
             log.warning("%s refused a message to %r: %s.", self.broker, topic, reason)
             self.denied.add(topic)
-        if not self._unconfirmed:
-            self._client.on_publish = None
 
     def _on_disconnect(self, *details: Any) -> None:
         if self.ready:

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from simnet.live.client import Message
 from simnet.live.config import Plan
-from simnet.live.connection import Message
 from simnet.live.devices import Source, matches
 from simnet.topics import Reading, Topics
 

@@ -12,8 +12,8 @@ import simnet
 from simnet import InputError
 from simnet.live import store
 from simnet.live.channel import Channel
+from simnet.live.client import Message
 from simnet.live.config import Config, make_plans
-from simnet.live.connection import Message
 from simnet.live.ledger import Ledger
 from simnet.live.router import Input
 from simnet.live.store import Store
