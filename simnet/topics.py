@@ -7,10 +7,11 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import msgspec
+import numpy as np
 from numpy.typing import NDArray
 
 from nodes.errors import InputError
-from nodes.messages import DEFAULT_TARGET, SensorReport
+from nodes.messages import DEFAULT_TARGET, Readings, SensorReport
 
 ONLINE, OFFLINE = b"online", b"offline"
 
@@ -111,6 +112,12 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
         if isinstance(times, list) and isinstance(values, list):
             return list(zip(times, values, strict=True))
         return [(times, value) for value in (values if isinstance(values, list) else [values])]
+
+    def columns(self, sensor: str) -> Readings:
+        """A batch, as the nodes take it."""
+        time, value = np.array(self.time, np.float64), np.array(self.value, np.float64)
+        codes = np.zeros(len(time), np.int32)
+        return Readings(time, codes, codes, value, (self.target,), (sensor,))
 
     @property
     def size(self) -> int:

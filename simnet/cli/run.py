@@ -2,16 +2,19 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from simnet.cli.options import Json
+from simnet.cli.options import ACCESS_OPTIONS, BROKER_HELP, PREFIX_OPTION, Json, with_options
 from simnet.cli.output import progress, show_summary
 from simnet.cli.showing import Tolerance, Web
 
 
+@with_options(site={"prefix": PREFIX_OPTION}, access=ACCESS_OPTIONS)
 def run(
+    site: dict[str, Any],
+    access: dict[str, Any],
     scenario: Annotated[
         str, typer.Argument(metavar="[SCENARIO]", help="A bundled name, or a TOML file.")
     ] = "site",
@@ -25,11 +28,14 @@ def run(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the tables and a report here.")
     ] = None,
+    broker: Annotated[
+        str | None, typer.Option(metavar="URL", help=f"Use a real broker: {BROKER_HELP}")
+    ] = None,
     tolerance: Tolerance = None,
     web: Web = None,
     speed: Annotated[
         float | None,
-        typer.Option(metavar="X", min=0, help="Times real time, 0 for unpaced. With --web, 1."),
+        typer.Option(metavar="X", min=0, help="Times real time, or 0. With --web or a URL, 1."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -48,13 +54,26 @@ def run(
             from simnet.web.simulated import RunWatcher
 
             watch = RunWatcher(stack.enter_context(LivePage(web)), loaded.site)
-            speed = 1.0 if speed is None else speed
-        result = simulate(loaded, stack.enter_context(progress("Simulating")), watch, speed)
+        if speed is None and (web is not None or broker not in (None, "local")):
+            speed = 1.0  # someone may be watching
+        real = [_relay(stack, broker, site, access)] if broker else []
+        result = simulate(loaded, stack.enter_context(progress("Simulating")), watch, speed, *real)
     if out:
         save_run(result, out, f"simnet run {Path(scenario).stem}, seed {loaded.seed}", tolerance)
     show_summary(result.summary, as_json)
     if out:
         typer.echo(f"Wrote {out}. Open {out / 'report.html'} to see the run.", err=True)
+
+
+def _relay(stack: ExitStack, url: str, site: dict[str, Any], access: dict[str, Any]) -> Any:
+    from simnet.known import validated
+    from simnet.live.broker import Access, find_broker
+    from simnet.live.relay import relay
+    from simnet.topics import Topics
+
+    broker = stack.enter_context(find_broker(url, validated(Access, access)))
+    typer.echo(f"Running through {broker}.", err=True)
+    return stack.enter_context(relay(broker, Topics(**site)))
 
 
 def scenarios(

@@ -9,7 +9,7 @@ import numpy as np
 
 from nodes import FusionNode, PartialEstimator, wire
 from nodes.limits import MAX_TARGETS
-from nodes.messages import Counts, Estimates, Partial, Readings
+from nodes.messages import Counts, Estimates, Partial
 from nodes.packing import State, load, save
 from simnet.live.config import Plan, Role
 from simnet.live.connection import Outgoing
@@ -98,7 +98,7 @@ class Channel:
                 )
                 memory.taken += 1
             else:
-                estimator.receive(_batch(sensor, reading), now, reading.seq)
+                estimator.receive(reading.columns(sensor), now, reading.seq)
                 memory.taken += reading.size
         return estimator.flush() if last else estimator.poll(now)
 
@@ -178,9 +178,3 @@ def warm_up(plan: Plan) -> None:
     heard = [(sensor, Reading(1.0, time), True) for time in (0.0, 1.0) for sensor in sensors]
     channel.step(Input(heard), 0.0, last=True)
     channel.summary()
-
-
-def _batch(sensor: str, reading: Reading) -> Readings:
-    only = np.zeros(reading.size, np.int32)
-    time, value = np.array(reading.time, np.float64), np.array(reading.value, np.float64)
-    return Readings(time, only, only, value, (reading.target,), (sensor,))

@@ -126,11 +126,12 @@ class Connection:
             self._next_out()
             self.dropped += 1
 
-    def exchange(self, seconds: float) -> list[Message]:
-        """Run the network for `seconds`, and return the messages that have come."""
+    def exchange(self, seconds: float, eager: bool = False) -> list[Message]:
+        """Run the network for `seconds`, or if `eager` until a message is there. Returns those."""
         deadline = time.monotonic() + seconds
         while self._turn(deadline - time.monotonic()) and time.monotonic() < deadline:
-            pass
+            if eager and self._arrived:
+                break
         arrived, self._arrived = self._arrived, []
         return arrived
 
@@ -220,6 +221,8 @@ class Connection:
         if link is None:
             self._reconnect(timeout)
             return False
+        if hasattr(socket, "TCP_QUICKACK"):  # or a broker that uses Nagle's algorithm waits 40 ms
+            link.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         # TLS may hold decrypted bytes that select() cannot see.
         buffered = isinstance(link, ssl.SSLSocket) and link.pending()
         wait = 0.0 if buffered or self.backlog < before else max(timeout, 0.0)

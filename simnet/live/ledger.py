@@ -14,8 +14,9 @@ import numpy as np
 
 from nodes.packing import load, save
 from simnet.live.channel import Channel, within
+from simnet.live.client import Message
 from simnet.live.config import Plan, Role
-from simnet.live.connection import Connection, Message, Outgoing, new_client_id
+from simnet.live.connection import Connection, Outgoing, new_client_id
 from simnet.live.router import Input
 from simnet.live.store import Store
 

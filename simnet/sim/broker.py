@@ -46,6 +46,9 @@ class _Subscription:
 
 
 class Broker:
+    is_public = False
+    """Whether clients outside the simulation can subscribe."""
+
     def __init__(self, env: simpy.Environment, network: scenario.Network, horizon: float) -> None:
         """Nothing is sent again after the time `horizon`."""
         self.env, self.network, self.horizon = env, network, horizon

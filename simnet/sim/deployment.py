@@ -34,7 +34,9 @@ class Deployment:
         self.tallies = {kind: Tally() for kind in KINDS}
         self.subscriber = Client(broker, Link(), world.random)
         self.subscriber.subscribe(world.topics.estimates())
-        self.fusion = FusionHost(world, self._client(FUSION, is_node=True), self.tallies)
+        self.fusion = FusionHost(
+            world, self._client(FUSION, is_node=True), self.tallies, broker.is_public
+        )
         self.estimators: list[EstimatorHost] = []
         """All that ever ran."""
         self._living: dict[int, EstimatorHost] = {}

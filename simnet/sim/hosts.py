@@ -9,7 +9,7 @@ from nodes import wire
 from nodes.columns import take
 from nodes.estimator import PartialEstimator
 from nodes.fusion import FusionNode
-from nodes.messages import Estimates, PartialEstimates, Readings
+from nodes.messages import Estimates, PartialEstimates
 from simnet import topics
 from simnet.sim.broker import Client
 from simnet.sim.links import Tally
@@ -59,21 +59,18 @@ class EstimatorHost:
             if isinstance(time, float) and isinstance(value, float):
                 receive_one(sensor, reading.target, time, value, arrival, seq)
             else:
-                node.receive(_batch(sensor, reading), arrival, seq)
+                node.receive(reading.columns(sensor), arrival, seq)
         if (partial := node.flush() if last else node.poll(now)) is not None:
             self._publish(wire.encode(partial))
-
-
-def _batch(sensor: str, reading: topics.Reading) -> Readings:
-    time, value = np.array(reading.time, np.float64), np.array(reading.value, np.float64)
-    codes = np.zeros(len(time), np.int32)
-    return Readings(time, codes, codes, value, (reading.target,), (sensor,))
 
 
 class FusionHost:
     """Hears partials and statuses, publishes estimates and weights, and keeps a record."""
 
-    def __init__(self, world: World, client: Client, tallies: Mapping[str, Tally]) -> None:
+    def __init__(
+        self, world: World, client: Client, tallies: Mapping[str, Tally], every_row: bool
+    ) -> None:
+        self._every_row = every_row
         self.node = FusionNode(world.settings, world.anchors)
         self.client = client
         self.estimates: list[Estimates] = []
@@ -100,15 +97,16 @@ class FusionHost:
                     self.partials.append((partial.node, partial.own))
         if (estimates := node.flush() if last else node.poll(now)) is not None:
             self.estimates.append(estimates)
-            self._publish_newest(estimates)
+            self._publish(estimates)
         if self._wakes % WEIGHTS_TICKS == 0 and not last:
             self._weights(topics.encode(node.sensors()))
         self._wakes += 1
         return estimates
 
-    def _publish_newest(self, estimates: Estimates) -> None:
+    def _publish(self, estimates: Estimates) -> None:
         """Rows that come out together would at once replace one another at a subscriber."""
-        newest = dict(zip(estimates.target.tolist(), range(len(estimates.time)), strict=True))
-        table = estimates_table(take(estimates, np.array(list(newest.values()))))
-        for target, payload in topics.encode_estimates(table):
+        if not self._every_row:
+            newest = dict(zip(estimates.target.tolist(), range(len(estimates.time)), strict=True))
+            estimates = take(estimates, np.array(list(newest.values())))
+        for target, payload in topics.encode_estimates(estimates_table(estimates)):
             self._publisher(target)(payload)

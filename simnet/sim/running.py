@@ -42,6 +42,7 @@ def simulate(
     progress: Progress | None = None,
     watch: Watcher | None = None,
     speed: float | None = None,
+    make_broker: Callable[..., Broker] = Broker,
 ) -> Result:
     """Run a loaded scenario, as fast as possible or at `speed` times real time."""
     worlds = make_worlds(scenario)
@@ -50,7 +51,7 @@ def simulate(
         raise InputError(f"The nodes would wake over {MOST_WAKES:,} times. Choose a longer tick.")
     env = simpy.rt.RealtimeEnvironment(0, 1 / speed, strict=False) if speed else simpy.Environment()
     lateness = max(world.settings.lateness for world in worlds)
-    broker = Broker(env, scenario.network, horizon=scenario.duration + lateness + GRACE)
+    broker = make_broker(env, scenario.network, horizon=scenario.duration + lateness + GRACE)
     deployments = [Deployment(world, broker, scenario.tick, watch) for world in worlds]
     env.process(_keep_time(env, scenario.duration, progress))
 
