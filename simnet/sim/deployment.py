@@ -22,6 +22,7 @@ Watcher = Callable[[str | None, FusionNode, Estimates], None]
 
 KINDS = ("readings", "partials", "estimates", "weights", "status")
 JITTERS = 3  # mean delays that the fusion node allows each hop: 95% of packets are in by then
+WEIGHTS_ROUNDS = 5  # ticks, or sensors' messages, between messages of weights, which change slowly
 MOMENT = 1e-6  # seconds that put one event after another
 
 
@@ -90,9 +91,13 @@ class Deployment:
         """Wakes just after the estimators, when their partials should be in."""
         link = self._broker.network.nodes
         behind = 2 * (link.latency + JITTERS * link.jitter) + MOMENT
-        for time in self._ticks(0.0, math.inf):
+        sending = self.world.batch / max(sensor.rate for sensor in self.world.sensors)
+        every = math.ceil(WEIGHTS_ROUNDS * max(sending / self.tick, 1))
+        for count, time in enumerate(self._ticks(0.0, math.inf), start=1):
             yield self._at(time + behind)
             self._wake_fusion()
+            if count % every == 0:  # whatever came out, so that all rules meet the same losses
+                self.fusion.publish_weights()
 
     def _wake_fusion(self, last: bool = False) -> None:
         estimates = self.fusion.wake(self._env.now, last)

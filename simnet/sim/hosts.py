@@ -16,8 +16,6 @@ from simnet.sim.links import Tally
 from simnet.sim.world import World
 from simnet.tables import estimates_table
 
-WEIGHTS_TICKS = 5  # between messages of weights, which change slowly
-
 _name_in = lru_cache(maxsize=4096)(topics.name_in)
 
 
@@ -76,13 +74,15 @@ class FusionHost:
         self.estimates: list[Estimates] = []
         self.partials: list[tuple[str, PartialEstimates]] = []
         """The estimators' own estimates, each with its node."""
-        self._wakes = 0
         self._weights = client.publisher(world.topics.weights(), tallies["weights"], retain=True)
         self._publisher = cache(
             lambda target: client.publisher(world.topics.estimates(target), tallies["estimates"])
         )
         client.subscribe(world.topics.partials())
         client.subscribe(world.topics.status(), qos=1)
+
+    def publish_weights(self) -> None:
+        self._weights(topics.encode(self.node.sensors()))
 
     def wake(self, now: float, last: bool = False) -> Estimates | None:
         node = self.node
@@ -98,9 +98,6 @@ class FusionHost:
         if (estimates := node.flush() if last else node.poll(now)) is not None:
             self.estimates.append(estimates)
             self._publish(estimates)
-        if self._wakes % WEIGHTS_TICKS == 0 and not last:
-            self._weights(topics.encode(node.sensors()))
-        self._wakes += 1
         return estimates
 
     def _publish(self, estimates: Estimates) -> None:

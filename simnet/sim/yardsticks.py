@@ -19,6 +19,7 @@ Indices = NDArray[np.intp]
 POINTS = 1000  # of a target's rows stand for all: the equal-weights error is then good to 2%
 PERIODS = 3  # of the slowest sensor, over which a moving target's information is averaged
 SINGULAR = 1e-7  # of the strongest direction: running sums leave about this much rounding error
+EARLY = 10_000  # readings, after which any moving target's bound has settled
 PERFECT = 1e-24  # the variance that stands for no noise at all
 INSTANT = 5e-10  # seconds: half the step of the sensors' times
 
@@ -80,7 +81,11 @@ def measure(world: World, row_times: Mapping[str, Floats]) -> Iterator[tuple[str
             path = world.scene.times, world.scene.states[:, code, : strengths.shape[1]]
             step = PERIODS * period / count
             variances, kind = steady.variances(motion, path, strengths / count, step)
-        bound = (variances * (directions[:, :2] ** 2).sum(axis=1)).sum(axis=1)
+        bound = _horizontal(variances, directions)
+        if kind != "static":  # before it settles, it is at least that of standing still
+            early = np.flatnonzero(stop <= EARLY)
+            strengths, directions = _information(evidence, 0 * stop[early], stop[early])
+            bound[early] = np.maximum(bound[early], _horizontal(1 / strengths, directions))
         yield name, Yardsticks(time, rows, bound, _equal_weights(evidence, start, stop), kind)
 
 
@@ -123,6 +128,11 @@ def _unchanged_since(motion: object, until: Floats) -> Floats | None:
         case signals.White():
             return until
     return None
+
+
+def _horizontal(variances: Floats, directions: Floats) -> Floats:
+    """The variance in x and y, from those along each row's eigenvectors."""
+    return np.asarray((variances * (directions[:, :2] ** 2).sum(axis=1)).sum(axis=1))
 
 
 def _information(evidence: _Evidence, start: Indices, stop: Indices) -> tuple[Floats, Floats]:
