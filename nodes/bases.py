@@ -13,6 +13,8 @@ from nodes.settings import Settings
 _SLACK = 1e-6
 # Gauss nodes are rounded to this share of a window, so that like sensors share their epochs.
 _NODE_GRID = 2.0**-40
+# Times within this share of a window count as one, since a fit cannot tell them apart.
+_INSTANT = 1e-4
 
 
 def window_of(time: Floats, window: float) -> Floats:
@@ -73,9 +75,8 @@ def _gauss_rows(
     Cosines are polynomials in u = cos(πt/T), so one routine serves both bases.
     """
     sizes = np.diff(starts, append=len(readings.time))
-    distinct = np.add.reduceat(
-        changes(window, readings.target, readings.sensor, readings.time), starts
-    )
+    instant = np.round((readings.time / settings.window - window) / _INSTANT)
+    distinct = np.add.reduceat(changes(window, readings.target, readings.sensor, instant), starts)
     degrees = np.minimum(distinct, settings.coefficients or 1)
     cosine, parts = settings.basis == "cosine", []
     for size, degree in set(zip(sizes.tolist(), degrees.tolist(), strict=True)):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from nodes.bases import window_of
 from nodes.columns import arrange, changes, drop_unused_names, join, take
 from nodes.combiner import Combiner
+from nodes.errors import InputError
 from nodes.exact import ExactWeighting, Learned
 from nodes.lifetimes import Lifetimes
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
@@ -30,6 +31,8 @@ _SWEEP = 16_384
 class _Progress(Struct):
     """What the node keeps, besides what its tracker has learned."""
 
+    site: tuple[str, list[str], list[list[float]]]
+    """The model, and the anchors' names and positions, which all that is learned rests on."""
     roster: Roster
     lifetimes: Lifetimes
     sensors: set[str]
@@ -50,10 +53,11 @@ class FusionNode:
         self.tracker = Tracker(settings, anchors)
         self._combiner = None if settings.rule == "refined" else Combiner(settings)
         self._exact = ExactWeighting(settings, anchors) if settings.weighting == "exact" else None
-        sensors = set(anchors.names if anchors else ())
         sums = self._combiner.sums if self._combiner else {}
         learned = self._exact.learned if self._exact else None
-        self._own = _Progress(Roster(settings.lateness), Lifetimes(), sensors, sums, learned)
+        names, places = (list(anchors.names), anchors.positions.tolist()) if anchors else ([], [])
+        site, roster = (settings.model, names, places), Roster(settings.lateness)
+        self._own = _Progress(site, roster, Lifetimes(), set(names), sums, learned)
         self._now = 0.0
 
     @property
@@ -116,6 +120,8 @@ class FusionNode:
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         own = load(state, "fusion", _Progress)
+        if own.site != self._own.site:
+            raise InputError("The saved state is of another model, or of other anchors.")
         keys = [key for key in state if key.startswith("tracker.")]
         self.tracker.restore({key.removeprefix("tracker."): state[key] for key in keys})
         self._own, self._now = own, own.released

@@ -75,7 +75,8 @@ def _champion(moments: Moments, ranked: Floats, best: int) -> float:
     drowns in that of the others: it is shrunk towards zero, by Breiman's garrote.
     """
     first, second = ranked[:2].tolist()
-    columns = sum(panel.columns for panel in moments.panels.values())
+    # With a Jacobian, Q₁ says less than the hat would claim, so only Q₀ is counted.
+    columns = sum(p.columns for p in moments.panels.values() if p.jacobian.shape[1] == 1)
     rest = 1 / float(np.sum(1 / ranked[2:])) if len(ranked) > 2 else math.inf
     spare = float(moments.spare[moments.count > 0][best])
 

@@ -230,7 +230,7 @@ class Intake(Struct):
             size, due = len(due.time), drop_repeats(due)
             self.counts.duplicate += size - len(due.time)
             self.counts.used += len(due.time)
-            self.recent.add(fingerprints(due))
+            self.recent.remember(due)
         if self.refused:
             self._count_refused()
         return due

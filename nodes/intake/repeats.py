@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
+from nodes.columns import join
 from nodes.intake.delivery import Delivery
 from nodes.limits import REMEMBERED
 from nodes.messages import Readings
@@ -13,6 +14,7 @@ from nodes.messages import Readings
 Prints = NDArray[np.uint64]
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with well-spread bits
+_BULK = 64  # small blocks are fingerprinted together, as NumPy's cost is by the call
 _SEQ_MEMORY = 1_024  # messages of a sensor: more than a broker queues by default
 _LEAP = 1_000_000  # a sensor whose numbers jump further has begun to count from somewhere else
 
@@ -38,6 +40,17 @@ class Recent(Struct):
 
     ring: Prints = field(default_factory=lambda: np.empty(0, np.uint64))
     count: int = 0
+    unprinted: list[Readings] = []
+
+    def remember(self, readings: Readings) -> None:
+        self.unprinted.append(readings)
+        if len(self.unprinted) >= _BULK or len(readings.time) >= _BULK:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        if self.unprinted:
+            self.add(fingerprints(join(self.unprinted)))
+            self.unprinted = []
 
     def add(self, prints: Prints) -> None:
         prints = prints[-REMEMBERED:]
@@ -51,6 +64,7 @@ class Recent(Struct):
         self.count += len(prints)
 
     def holds(self, prints: Prints) -> NDArray[np.bool_]:
+        self._catch_up()
         return np.isin(prints, self.ring[: self.count])
 
 
