@@ -55,9 +55,8 @@ def pool(rows: Summaries, period: Floats, column: Indices, width: int) -> Pooled
 
 def merge_windows(rows: Summaries, window: float) -> Summaries:
     """One epoch for each window and static target, the same however its readings were dealt."""
-    shares = pool(
-        rows, window_of(rows.time, window), rows.sensor.astype(np.intp), len(rows.sensors)
-    )
+    column = rows.sensor.astype(np.intp)
+    shares = pool(rows, window_of(rows.time, window), column, len(rows.sensors))
     share, sensor = heard = np.nonzero(shares.counts)
     labels = shares.time[share], shares.target[share], sensor.astype(np.int32)
     sums = shares.mean[heard], shares.counts[heard], shares.scatter[heard], shares.spare[heard]

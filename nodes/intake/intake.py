@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from nodes.bases import window_start
 from nodes.columns import drop_repeats, join, take
-from nodes.intake.clocks import FAR, GRACE, Clocks
+from nodes.intake.clocks import BRIEF, FAR, GRACE, Clocks
 from nodes.intake.delivery import Delivery
 from nodes.intake.dispute import TIMEOUT, Dispute
 from nodes.intake.repeats import Recent, Sequence, fingerprints
@@ -43,6 +43,8 @@ class Intake(Struct):
     missing: int = 0
     redelivery: bool = False
     """Whether repeats are to be expected, however far back they go."""
+    repeating: float = -inf
+    """Until this arrival time, old messages are taken for the rest of a burst of repeats."""
     notes: Notes = field(default_factory=Notes)
     sources: dict[str, Source] = {}
     waiting: Waiting = field(default_factory=Waiting)
@@ -125,11 +127,19 @@ class Intake(Struct):
         elif judged or (source.outvoted and delivery.now - self.clocks.heard < TIMEOUT):
             error = delivery.newest - self.clocks.front
             self.refused.append((delivery, not -FAR < error < 0))
+        elif delivery.now < self.repeating and delivery.newest < self.clocks.front:
+            self.refused.append((delivery, False))
         else:
-            repeated = bool(self.recent.holds(fingerprints(delivery.readings())).all())
-            if repeated and (self.redelivery or delivery.oldest > self.clocks.origin):
-                self.counts.duplicate += delivery.size
-                return
+            self._challenge(delivery)
+
+    def _challenge(self, delivery: Delivery) -> None:
+        """Begin a vote, unless this is a repeat that cannot be a replay's new beginning."""
+        repeated = bool(self.recent.holds(fingerprints(delivery.readings())).all())
+        if repeated and (self.redelivery or delivery.oldest > self.clocks.origin):
+            self.counts.duplicate += delivery.size
+            self.repeating = delivery.now + BRIEF / 2
+            self.clocks.heard = delivery.now  # the rest of the last epoch may follow the repeats
+        else:
             self.dispute = Dispute(self.clocks.mark, delivery.oldest, repeated)
             self.dispute.hold(delivery)
 

@@ -65,7 +65,8 @@ class Recent(Struct):
 
     def holds(self, prints: Prints) -> NDArray[np.bool_]:
         self._catch_up()
-        return np.isin(prints, self.ring[: self.count])
+        ring = self.ring[: self.count]
+        return np.isin(prints, ring[np.isin(ring, prints)])  # this way round, a few need no sort
 
 
 class Sequence(Struct, array_like=True):

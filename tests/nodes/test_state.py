@@ -26,8 +26,8 @@ def stored(state):
     return dict(np.load(io.BytesIO(file.getvalue()), allow_pickle=False))
 
 
-@examples(max_examples=6)
-@given(st.integers(0, 10**6), st.sampled_from([Settings(), ARRAY, EXACT]))
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("settings", [Settings(), ARRAY, EXACT])
 def test_after_crashes_and_redelivery_each_reading_counts_once(site, seed, settings):
     random, rows = np.random.default_rng(seed), site.rows(np.arange(150) / 2)
     anchors = None if settings is ARRAY else site.anchors
@@ -41,8 +41,9 @@ def test_after_crashes_and_redelivery_each_reading_counts_once(site, seed, setti
         pipeline.restore(state)
         start = random.integers(0, stop + 1) * (random.random() < 0.8)  # never acknowledged
     record = fuse_record(site.readings(rows), settings, anchors, online=True)
-    site.assert_same(join([part for part in [*parts, pipeline.flush()] if part]), record.estimates)
+    parts.append(pipeline.flush())
     assert astuple(pipeline.fusion.counts)[:3] == astuple(record.counts)[:3]
+    site.assert_same(join(list(filter(None, parts))), record.estimates)
 
 
 def test_an_estimator_that_goes_back_to_its_checkpoint_adds_nothing_twice(site):
