@@ -115,7 +115,8 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
 
     def columns(self, sensor: str) -> Readings:
         """A batch, as the nodes take it."""
-        time, value = np.array(self.time, np.float64), np.array(self.value, np.float64)
+        columns: Any = self.time, self.value
+        time, value = (np.fromiter(column, np.float64, len(column)) for column in columns)
         codes = np.zeros(len(time), np.int32)
         return Readings(time, codes, codes, value, (self.target,), (sensor,))
 

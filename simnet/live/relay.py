@@ -40,7 +40,7 @@ class Relay(virtual.Broker):
         self._connection, self._prefix, self._living = connection, prefix, living
         self._away: deque[tuple[str, Message]] = deque()
 
-    def _route(self, message: Message) -> None:
+    def route(self, message: Message) -> None:
         topic = self._prefix + message.topic.removeprefix(Topics().prefix)
         if message.payload == ONLINE:
             self._living.add(topic)
@@ -62,7 +62,7 @@ class Relay(virtual.Broker):
             for echo in self._connection.exchange(PATIENCE, eager=True):
                 # Other clients may publish under the same prefix.
                 if away and (echo.topic, echo.payload) == (away[0][0], away[0][1].payload):
-                    super()._route(away.popleft()[1])
+                    super().route(away.popleft()[1])
 
 
 @contextmanager

@@ -17,7 +17,7 @@ import simpy
 from msgspec.structs import replace
 
 from simnet.sim import scenario
-from simnet.sim.links import Link, Message, Tally, packet_size
+from simnet.sim.links import Link, Message, Packet, Tally, packet_size
 from simnet.sim.randomness import Streams
 
 WILL_DELAY = 1.5  # keepalives of silence after which MQTT takes a client for dead
@@ -57,6 +57,7 @@ class Broker:
         self._wildcards: set[str] = set()
         self._routes: dict[str, list[_Subscription]] = {}  # by topic, until subscriptions change
         self._retained: dict[str, Message] = {}
+        self._due: dict[float, list[Message]] = {}
 
     def subscribe(self, client: "Client", pattern: str, qos: int) -> None:
         """Takes effect at once. `$share/GROUP/FILTER` joins a group, and gets nothing retained."""
@@ -88,17 +89,23 @@ class Broker:
         if last > self.env.now:
             self.env.run(self.env.timeout(last - self.env.now + 1e-9))
 
-    def expect(self, delay: float, message: Message) -> None:
-        """A message will arrive after that delay."""
-        if delay:
-            simpy.Timeout(self.env, delay, message).callbacks.append(self._arrive)
+    def expect(self, packet: Packet) -> None:
+        """Take a message at its time of arrival. Those that arrive together share one event."""
+        arrival, message = packet
+        if arrival in self._due:
+            self._due[arrival].append(message)
+        elif (delay := arrival - self.env.now) > 0:
+            self._due[arrival] = [message]
+            simpy.Timeout(self.env, delay, arrival).callbacks.append(self._arrive)
         else:
-            self._route(message)
+            self.route(message)
 
     def _arrive(self, event: Any) -> None:
-        self._route(event.value)
+        for message in self._due.pop(event.value):
+            self.route(message)
 
-    def _route(self, message: Message) -> None:
+    def route(self, message: Message) -> None:
+        """Pass on a message that has arrived."""
         if message.retain:
             self._retained[message.topic] = message
             if not message.payload:
@@ -124,11 +131,12 @@ class Client:
 
     def __init__(self, broker: Broker, link: scenario.Link, random: Streams) -> None:
         self._broker, self._env, self._qos = broker, broker.env, broker.network.qos
-        self.inbox: list[tuple[float, Message]] = []
+        self.inbox: list[Packet] = []
         broker.clients.append(self)
         common = broker.network.retry, broker.horizon
-        self.uplink = Link(self._env, link, partial(_way, random, "up"), broker.expect, *common)
-        self.downlink = Link(self._env, link, partial(_way, random, "down"), self._hold, *common)
+        up, down = partial(_way, random, "up"), partial(_way, random, "down")
+        self.uplink = Link(self._env, link, up, broker.expect, *common)
+        self.downlink = Link(self._env, link, down, self.inbox.append, *common)
 
     def subscribe(self, pattern: str, qos: int | None = None) -> None:
         self._broker.subscribe(self, pattern, self._qos if qos is None else qos)
@@ -147,11 +155,12 @@ class Client:
 
         return publish
 
-    def read(self, until: float) -> list[tuple[float, Message]]:
+    def read(self, until: float) -> list[Packet]:
         """The messages that have arrived by then, in order, each with its time of arrival."""
         self.inbox.sort(key=_arrival)
         count = bisect_right(self.inbox, until, key=_arrival)
-        arrived, self.inbox = self.inbox[:count], self.inbox[count:]
+        arrived = self.inbox[:count]
+        del self.inbox[:count]
         return arrived
 
     def die(self, topic: str, tally: Tally, will: bytes, downtime: float) -> None:
@@ -161,13 +170,10 @@ class Client:
         def notice(_: object) -> None:
             broker.disconnect(self)
             size = packet_size(len(topic.encode()), len(will), 1)
-            broker.expect(0, Message(topic, will, size, tally, 1, True, 0))
+            broker.route(Message(topic, will, size, tally, 1, True, 0))
 
         silence = min(WILL_DELAY * broker.network.keepalive, downtime)
         self._env.timeout(silence).callbacks.append(notice)
-
-    def _hold(self, delay: float, message: Message) -> None:
-        self.inbox.append((self._env.now + delay, message))
 
 
 def _way(random: Streams, direction: str, purpose: str) -> Any:

@@ -13,6 +13,7 @@ from nodes.models import SensorModel
 from simnet.sim.faults import AnyFault, Twin
 from simnet.sim.scenario import AnchorSensors, Array, Sensors
 from simnet.sim.spec import matches
+from simnet.tables import read_anchors
 
 DEFAULT_POSITIONS = [[1, -8], [8, 10], [-15, -7], [-8, 1], [10, 0], [0, 10]]  # Luengo et al.
 PER_SENSOR = ("rate", "noise", "offset", "gain", "persistence", "resolution")
@@ -39,8 +40,6 @@ class Sensor:
 
 def anchor_sensors(spec: AnchorSensors, model: SensorModel) -> list[Sensor]:
     if isinstance(spec.positions, str):
-        from simnet.tables import read_anchors  # slow to import, and few scenarios need it
-
         anchors = read_anchors(spec.positions)
         names, positions = list(anchors.names), anchors.positions
     else:

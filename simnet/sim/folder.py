@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -76,6 +77,8 @@ def save_run(
         for stale in list(_files(folder)):
             if not (draft / stale.relative_to(folder)).exists():
                 stale.unlink(missing_ok=True)
+                with suppress(OSError):
+                    stale.parent.rmdir()  # an array's folder, if that was its last file
         for file in _files(draft):
             (final := folder / file.relative_to(draft)).parent.mkdir(exist_ok=True)
             file.replace(final)

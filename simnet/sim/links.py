@@ -43,15 +43,19 @@ class Message(Struct, gc=False):
     """Picks the member of a shared subscription, so that a repeat follows its original."""
 
 
+Packet = tuple[float, Message]
+"""A message, after its time of arrival."""
+
+
 class Link:
-    """Hands each message that gets through to `deliver`, ahead of time, with its delay."""
+    """Hands each message that gets through to `deliver`, ahead of its arrival."""
 
     def __init__(
         self,
         env: simpy.Environment,
         spec: scenario.Link,
         random: Streams,
-        deliver: Callable[[float, Message], object],
+        deliver: Callable[[Packet], object],
         retry: float,
         horizon: float,
     ) -> None:
@@ -70,20 +74,18 @@ class Link:
         leaves = now
         if self._bandwidth:
             leaves = self._free_at = max(now, self._free_at) + message.size / self._bandwidth
-            delay += leaves - now
-        again = leaves + self._retry
-        if leaves >= self._gap_start and self._is_down(leaves):
-            lost, again = True, max(again, self._gap_end)
-        if not lost:
-            self._deliver(delay, message)
+        down = leaves >= self._gap_start and self._is_down(leaves)
+        if not (lost or down):
+            arrived = True
+            self._deliver((leaves + delay, message))
             if copy:
-                self._deliver(delay + copy, message)
+                self._deliver((leaves + delay + copy, message))
             if not message.qos:
                 return
             tally.bytes += ACK_BYTES
             if not ack_lost:
                 return
-        arrived = arrived or not lost
+        again = max(leaves + self._retry, self._gap_end if down else 0.0)
         if message.qos and attempt < MOST_ATTEMPTS and again <= self._horizon:
             tally.resent += 1
             resend = partial(self.send, again, message, attempt + 1, arrived)

@@ -17,6 +17,7 @@ from simnet.sim.sensing import MOST_READINGS, Scene, Sensed, check_size, sample_
 from simnet.sim.signals import AnySignal
 from simnet.sim.trajectories import AnyTrajectory
 from simnet.topics import Topics, escape
+from simnet.zones import Zones
 
 PATH_POINTS = 500  # enough to follow a path between the readings of slow sensors
 
@@ -45,9 +46,7 @@ class World:
 
     @cached_property
     def anchors(self) -> Anchors | None:
-        if self.name is not None:
-            return None
-        return Anchors(self.readings.sensors, np.array([s.position for s in self.sensors]))
+        return _anchors(self.sensors) if self.name is None else None
 
     @cached_property
     def truth(self) -> Table:
@@ -90,10 +89,13 @@ def make_world(scenario: Scenario, array: str | None = None) -> World:
         sensors, scene = _site(scenario, random)
     else:
         sensors, scene = _array(scenario, name, random)
+    settings = own.fusion
+    if name is None and scenario.zones:
+        settings = Zones(scenario.zones).confine(settings, _anchors(sensors))
     return World(
         name,
         Topics() if name == first else Topics(f"simnet/arrays/{escape(name or '')}"),
-        own.fusion,
+        settings,
         own.estimators,
         sensors,
         spec.batch,
@@ -102,6 +104,10 @@ def make_world(scenario: Scenario, array: str | None = None) -> World:
         sense(sensors, scene, scenario.duration, random),
         random,
     )
+
+
+def _anchors(sensors: list[Sensor]) -> Anchors:
+    return Anchors(tuple(s.name for s in sensors), np.array([s.position for s in sensors]))
 
 
 def _array(scenario: Scenario, name: str, random: Streams) -> tuple[list[Sensor], Scene]:
@@ -132,7 +138,7 @@ def _site(scenario: Scenario, random: Streams) -> tuple[list[Sensor], Scene]:
     }
     if len(targets) < count or "" in targets:
         raise InputError("targets: each needs a name of its own, also when `count` numbers them.")
-    positions = np.array([sensor.position for sensor in sensors])
+    positions = _anchors(sensors).positions
     area = np.array([positions.min(axis=0), positions.max(axis=0)])
     paths = [_path(name, each, times, random("path", name), area) for name, each in targets.items()]
     levels = np.array([target.level for target in targets.values()])
