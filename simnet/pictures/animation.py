@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -51,27 +52,29 @@ def animate(
     scene = Scene(result)
     if floor_plan and not scene.spatial:
         raise InputError("An array has no map to lay a floor plan under. Leave it out.")
+    if result.truth is not None and not scene.scored:
+        log.warning("The truth is left out: it shares no target and time span with the estimates.")
     if title is None:
         title = "Track" if scene.spatial else ": ".join(filter(None, ["Fused series", result.name]))
     times = frame_times(scene, round(duration * FPS))
     trail = float(np.median(np.diff(times))) * min(TRAIL * FPS, len(times) / 6)
 
-    def stage(figure: Figure) -> Stage:
-        return Stage(scene, figure, title, trail, floor_plan)
+    def camera(figure: Figure) -> _Camera:
+        return _Camera(Stage(scene, figure, title, trail, floor_plan), figure)
 
     if path is None:
-        _play(stage, times)
+        _play(camera, times)
         return
     write = find_writer(Path(path))
     log.info("Drawing %d frames from %s rows.", len(times), f"{len(result.table['time']):,}")
-    draw = _camera(stage, width)
+    shoot = camera(_offscreen(width)).shoot
 
     def frames() -> Iterator[Pixels]:
         for done, time in enumerate(times, 1):
-            yield draw(time)
+            yield shoot(time)
             progress(done / len(times))
 
-    samples = [draw(time) for time in frame_times(scene, PALETTE_FRAMES)]
+    samples = [shoot(time) for time in frame_times(scene, PALETTE_FRAMES)]
     with atomic_path(path) as scratch:
         write(Movie(frames(), samples, FPS, title), scratch)
 
@@ -89,37 +92,49 @@ def frame_times(scene: Scene, count: int) -> Floats:
     return np.interp(np.linspace(0, played[-1], count), played, marks)
 
 
-def _camera(stage: Callable[[Figure], Stage], width: int) -> Callable[[float], Pixels]:
-    """Draws what never moves once, and gives a function that draws the rest over it."""
+class _Camera:
+    """Keeps a picture of what never moves, and draws the rest over it."""
+
+    def __init__(self, stage: Stage, figure: Figure) -> None:
+        self._stage, self._figure = stage, figure
+        self._canvas: Any = figure.canvas
+        self._canvas.mpl_connect("draw_event", self._keep_backdrop)  # also when a window is resized
+        self._canvas.draw()
+
+    def draw(self, time: float) -> None:
+        self._canvas.restore_region(self._backdrop)
+        for artist in self._stage.show(time):
+            self._figure.draw_artist(artist)
+        self._canvas.blit()
+
+    def shoot(self, time: float) -> Pixels:
+        self.draw(time)
+        return np.array(self._canvas.buffer_rgba()).view(np.uint32)[..., 0]
+
+    def _keep_backdrop(self, _: object) -> None:
+        self._backdrop = self._canvas.copy_from_bbox(self._figure.bbox)
+
+
+def _offscreen(width: int) -> Figure:
     dpi = width / SIZE[0]
     even = 2 * np.round(np.array(SIZE) * dpi / 2)  # H.264 takes no odd size
-    figure = Figure(figsize=tuple((even + 0.01) / dpi), dpi=dpi)
-    canvas: Any = FigureCanvasAgg(figure)
-    show = stage(figure).show
-    canvas.draw()
-    backdrop = canvas.copy_from_bbox(figure.bbox)
-
-    def draw(time: float) -> Pixels:
-        canvas.restore_region(backdrop)
-        for artist in show(time):
-            figure.draw_artist(artist)
-        return np.array(canvas.buffer_rgba()).view(np.uint32)[..., 0]
-
-    return draw
+    return FigureCanvasAgg(Figure(figsize=tuple((even + 0.01) / dpi), dpi=dpi)).figure
 
 
-def _play(stage: Callable[[Figure], Stage], times: Floats) -> None:
+def _play(camera: Callable[[Figure], _Camera], times: Floats) -> None:
     from matplotlib import pyplot
-    from matplotlib.animation import FuncAnimation
 
     figure = pyplot.figure(figsize=SIZE)
     try:
-        if figure.canvas.required_interactive_framework is None:
+        if not (figure.canvas.required_interactive_framework and figure.canvas.supports_blit):
             raise InputError(
                 "No window can be opened here. Name a file to write, as in -o track.gif."
             )
-        player = FuncAnimation(figure, stage(figure).show, times, interval=1000 / FPS, blit=True)
+        draw, loop = camera(figure).draw, cycle(times)
+        timer = figure.canvas.new_timer(1000 // FPS)
+        timer.add_callback(lambda: draw(next(loop)))
+        figure.canvas.mpl_connect("close_event", lambda _: timer.stop())
+        timer.start()
         pyplot.show(block=True)
-        player.pause()
     finally:
         pyplot.close(figure)

@@ -27,6 +27,7 @@ MOST_SERIES = 6  # of an array's targets get a chart each
 SERIES_ROWS = 600  # about one a pixel
 ROWS_A_TICK = 20  # of a series: a fast one is thinned, so that its chart spans some seconds
 RATE_SECONDS = 5.0  # that rates are averaged over
+FRAME_SECONDS = 60.0  # that the map stays wide enough for a target that has strayed
 MOST_WAITING = 10_000  # batches, should the server's thread fall behind
 
 _UNHEARD = {"noise_std": None, "weight": 0.0, "status": "silent", "reason": "not heard yet"}
@@ -70,6 +71,7 @@ class View:
         # Written by the server's.
         self._targets: dict[str, Target] = {}
         self._series: dict[str, deque[list[float]]] = {}
+        self._boxes: deque[list[list[float]]] = deque(maxlen=round(FRAME_SECONDS / TICK))
 
     def show(self, table: Table) -> None:
         """New rows of the track or the fused series."""
@@ -154,6 +156,8 @@ class View:
         rows = rows[:: -math.ceil(len(rows) / ROWS_A_TICK)][::-1]
         reach = math.sqrt(REGION_95[1]) * np.nan_to_num(table["std"][rows])
         series = self._series.setdefault(target, deque(maxlen=SERIES_ROWS))
+        if series and series[-1][0] > table["time"][rows[-1]]:  # a replay has started over
+            series.clear()
         series.extend(np.column_stack([table["time"][rows], table["value"][rows], reach]).tolist())
 
     def _drop(self, targets: Iterable[str]) -> None:
@@ -171,8 +175,11 @@ class View:
         return dict(zip(("readings", "estimates"), rates.tolist(), strict=True))
 
     def _floor(self) -> dict[str, Any]:
-        """The map only grows, and only for fixes that are sound, so that it keeps still."""
+        """The map holds the site and all recent sound fixes, so that it seldom changes."""
         sound = [target.mean[:2] for target in self._targets.values() if target.status == "ok"]
-        points = np.array(self._corners + sound)
-        self._corners = [points.min(axis=0).tolist(), points.max(axis=0).tolist()]
-        return {"box": self._corners, "walls": self._walls, "zones": self._zones}
+        self._boxes.append(_box(self._corners + sound))
+        return {"box": _box([*chain(*self._boxes)]), "walls": self._walls, "zones": self._zones}
+
+
+def _box(points: list[Any]) -> list[list[float]]:
+    return [np.min(points, axis=0).tolist(), np.max(points, axis=0).tolist()]

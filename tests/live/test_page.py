@@ -41,5 +41,5 @@ def test_the_page_follows_a_target_and_flags_a_failing_sensor(
     assert walk(20, stuck="<b>x</b>") > before + 100
     expect(odd).to_have_class("flagged")
     expect(tab.locator("svg text.flagged")).to_contain_text(["<b>x</b>: "])
-    assert tab.locator("main b:not(.badge)").count() == 0
+    assert tab.locator("b").count() == 0
     assert node.stop()["readings"]["received"] == 2400

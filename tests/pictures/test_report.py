@@ -24,7 +24,7 @@ def test_the_report_needs_nothing_else_and_shows_names_as_text(walk, tmp_path, t
     for expected in [*names, "<b>x</b>: noisy", "its noise grew", "<i>air</i>", "1,234", "4,321"]:
         assert expected in text
     assert "within 5 m on 100% of the floor" in text
-    assert tab.locator("script").count() == 0
+    assert tab.locator("b, script").count() == 0
 
 
 def test_a_large_site_makes_a_small_report(walk, tmp_path):

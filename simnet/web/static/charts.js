@@ -47,7 +47,7 @@ function axes(width, height, left, [xRange, yRange], [xLabel, yLabel]) {
   const frame = add(svg, "g", { transform: `translate(${left} ${MARGIN.top})`, "text-anchor": "middle" });
   const place = ([x, y]) => [
     w * (x - xRange[0]) / (xRange[1] - xRange[0]), h * (yRange[1] - y) / (yRange[1] - yRange[0])];
-  for (const [value, label] of ticks(xRange, w / 70)) {
+  for (const [value, label] of ticks(xRange, Math.max(w / 70, Math.abs(xRange[0]) < 1e4 ? 6 : 3))) {
     const [x] = place([value, 0]);
     add(frame, "line", { class: "grid", x1: x, x2: x, y2: h });
     add(frame, "text", { x, y: h + 15 }, label);

@@ -91,7 +91,7 @@ class Section {
     repeat(this.part(".sensors tbody"), "sensor", listed, (row, sensor) => {
       const { weight, colour, noise_std: noise, status, reason } = sensor;
       fillNameAndStatus(row, sensor, status === "ok" ? "" : reason);
-      write(row.querySelector(".weight span"), `${(100 * weight).toFixed(heaviest < 0.1 ? 2 : 0)}%`);
+      write(row.querySelector(".weight span"), `${(100 * weight).toFixed(heaviest < 0.02 ? 2 : 1)}%`);
       Object.assign(row.querySelector(".weight i").style,
         { width: `${100 * weight / heaviest}%`, background: colour });
       write(row.cells[2], noise === null ? "–" : `${rounded(noise, noise)} ${unit}`);
