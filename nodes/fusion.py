@@ -43,6 +43,8 @@ class _Progress(Struct):
     """Of the last estimate."""
     released: float = 0.0
     """When that was made, on the arrival clock."""
+    awaited: float = 0.0
+    """When more are overdue. If readings come in batches, that is a batch later."""
 
 
 class FusionNode:
@@ -79,7 +81,7 @@ class FusionNode:
 
     def lost(self) -> list[str]:
         """The targets that have fallen silent since the last call."""
-        return self._own.lifetimes.lost(self._own.time + self._now - self._own.released)
+        return self._own.lifetimes.lost(self._own.time + max(self._now - self._own.awaited, 0.0))
 
     def expect(self, node: str, now: float) -> None:
         """Wait for this estimator, although it has sent nothing yet."""
@@ -111,7 +113,10 @@ class FusionNode:
         estimates = join(list(parts))
         if self._combiner is not None:
             self._combiner.apply(estimates, partials)
-        self._own.time, self._own.released = float(rows.time[-1]), self._now
+        own, first, last = self._own, float(rows.time[0]), float(rows.time[-1])
+        batch = min(last - first, self._now - own.released)
+        own.time, own.released = last, self._now
+        own.awaited = max(own.awaited, self._now + batch)
         return estimates
 
     def state(self) -> State:

@@ -49,6 +49,9 @@ class Clocks(Struct):
     began: float = 0.0
     front: float = -inf
     """The latest time of all."""
+    lacking: int = 0
+    """How many fewer messages end at the front than ended at the time before it."""
+    at_front: int = 0
     mark: float = -inf
     heard: float = -inf
     span: float = 0.0
@@ -92,7 +95,10 @@ class Clocks(Struct):
             self.span = max(self.span, newest - oldest)
             self.bursts.append((now + min(newest - oldest, GRACE / 2), oldest))
         if newest > self.front:
-            self.front = newest
+            self.front, self.lacking, self.at_front = newest, self.at_front, 0
+        if newest == self.front:
+            self.lacking -= 1
+            self.at_front += 1
         if oldest > self.mark:
             self.mark = oldest
         self.heard = now
@@ -135,7 +141,7 @@ class Clocks(Struct):
         """
         if now < self.opening:
             return -inf
-        promised, level = inf, not self.first_round
+        promised, level = inf, not self.first_round and self.lacking <= 0
         for clock in self.sensors.values():
             if clock.is_live(now, self.lateness):
                 running = max(now - clock.heard - clock.lag, -clock.disorder)

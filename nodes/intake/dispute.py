@@ -72,10 +72,8 @@ class Dispute(Struct):
         supporters = self.supporters()
         opponents = len(self.votes) - len(supporters)
         silent = [clock for name, clock in clocks.sensors.items() if name not in self.votes]
-        if len(supporters) == 1:  # a lone sensor must outlast even those that rarely report
-            absent = sum(now - clock.heard < TIMEOUT for clock in silent)
-        else:
-            absent = sum(clock.is_live(now, clocks.lateness) for clock in silent)
+        # A lone sensor must also outlast those whose pace is not known yet.
+        absent = sum(c.is_live(now, TIMEOUT if len(supporters) == 1 else 0.0) for c in silent)
         if len(supporters) <= opponents + absent:
             return False if opponents or final else None
         if self.repeated:  # a replay that begins again, if there is more than a short burst of it
@@ -83,7 +81,9 @@ class Dispute(Struct):
             if self.size >= LONG_REPEAT or last - self.held[0].now >= GRACE:
                 return True
             return False if now - last > 2 * GRACE else None
-        persistent = max(vote.readings for vote in self.votes.values()) >= PERSISTENT
-        if persistent or not self.backward or len(supporters) > len(clocks.sensors):
+        readings = [vote.readings for vote in self.votes.values()]
+        persistent = (sum(readings) if final else max(readings)) >= PERSISTENT
+        seconded = len(supporters) > (len(clocks.sensors) if self.backward else bool(silent))
+        if persistent or seconded:
             return True
         return False if final else None

@@ -9,7 +9,7 @@ from nodes.bases import window_start
 from nodes.columns import drop_repeats, join, take
 from nodes.intake.clocks import BRIEF, FAR, GRACE, Clocks
 from nodes.intake.delivery import Delivery
-from nodes.intake.dispute import TIMEOUT, Dispute
+from nodes.intake.dispute import TIMEOUT, Dispute, Vote
 from nodes.intake.repeats import Recent, Sequence, fingerprints
 from nodes.intake.waiting import Waiting
 from nodes.limits import LARGEST, MAX_SENSORS, MAX_WAITING
@@ -26,6 +26,10 @@ class Source(Struct, array_like=True):
     late: int = 0
     """How many of its last messages were."""
     outvoted: bool = False
+    strays: int = 0
+    """How many of its last messages were out of step."""
+    skew: float = 0.0
+    """The time of the last of those, less its arrival time."""
 
 
 class Intake(Struct):
@@ -98,8 +102,7 @@ class Intake(Struct):
         held, self.dispute = self.dispute.held, None
         self.clocks, self.recent, self.counts = Clocks(self.clocks.lateness), Recent(), Counts()
         self.closed, self.ended, self.missing = -inf, False, 0
-        for source in self.sources.values():
-            source.sequence, source.outvoted = None, False
+        self.sources = {name: Source(outvoted=old.outvoted) for name, old in self.sources.items()}
         for delivery in held:
             self._route(delivery, self.sources[delivery.sensor])
 
@@ -125,6 +128,7 @@ class Intake(Struct):
         elif self.clocks.in_step(delivery, source.outvoted):
             self._admit(delivery, source)
         elif judged or (source.outvoted and delivery.now - self.clocks.heard < TIMEOUT):
+            source.strays, source.skew = source.strays + 1, delivery.newest - delivery.now
             error = delivery.newest - self.clocks.front
             self.refused.append((delivery, not -FAR < error < 0))
         elif delivery.now < self.repeating and delivery.newest < self.clocks.front:
@@ -141,6 +145,9 @@ class Intake(Struct):
             self.clocks.heard = delivery.now  # the rest of the last epoch may follow the repeats
         else:
             self.dispute = Dispute(self.clocks.mark, delivery.oldest, repeated)
+            for name, source in self.sources.items():  # rare sensors seldom speak in one vote
+                if source.strays and self.dispute.favours(source.skew + delivery.now):
+                    self.dispute.votes[name] = Vote(messages=1, lead=1, readings=source.strays)
             self.dispute.hold(delivery)
 
     def _admit(self, delivery: Delivery, source: Source) -> None:
@@ -152,7 +159,7 @@ class Intake(Struct):
             self.redelivery = False
         self.clocks.hear(delivery)
         if delivery.oldest >= self.closed:
-            source.late, source.outvoted = 0, False
+            source.late, source.strays, source.outvoted = 0, 0, False
             self.waiting.add(delivery)
             return
         if delivery.batch is not None and delivery.newest >= self.closed:
@@ -213,9 +220,9 @@ class Intake(Struct):
         if len(losers) < len(supporters) and (dispute.backward or self.closed == -inf):
             span = (dispute.middle, inf) if dispute.backward else (-inf, dispute.middle)
             for name in losers:
+                self.sources[name].outvoted = True
                 if evicted := self.waiting.evict(name, *span):
                     self.counts.invalid += evicted
-                    self.sources[name].outvoted = True
                     self.notes.bad_clock(
                         f"sensor {name!r}", clocks[name].latest - dispute.challenger
                     )

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from nodes import Settings
+from nodes.pipeline import Pipeline
 from nodes.record import fuse_record
 
 TEN_HERTZ = np.arange(200) / 10
@@ -168,3 +169,25 @@ def test_shifting_the_clock_changes_only_the_times(site):
     ]
     a, b = (site.run(site.singles(each)).estimates for each in (rows, shifted))
     assert np.allclose(a.mean, b.mean, rtol=0, atol=1e-9)
+
+
+def test_a_publisher_may_pause_between_the_targets_of_one_time(site):
+    rows = sorted(
+        site.rows(TEN_HERTZ[:20], "a") + site.rows(TEN_HERTZ[:20], "b"), key=lambda r: r[2]
+    )
+    pauses = np.cumsum([0.6 if i % 36 == 18 else 1e-4 for i in range(len(rows))])
+    assert_as_recorded(
+        site, site.run([(at, [r]) for at, r in zip(pauses, rows, strict=True)]), rows
+    )
+
+
+def test_targets_are_not_lost_between_batches(site):
+    pipeline, messages = (
+        Pipeline(Settings(), site.anchors),
+        batches(site.rows(np.arange(120)), 30.0),
+    )
+    for now in np.arange(0, 130, 0.5):
+        for group in [group for due, group in messages if due == now]:
+            site.send(pipeline, now, group)
+        pipeline.poll(now)
+        assert not pipeline.fusion.lost()

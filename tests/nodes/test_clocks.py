@@ -196,3 +196,24 @@ def test_a_record_keeps_what_is_merely_far_apart(site):
         assert not fuse_record(
             site.readings(rows), Settings(), site.anchors, True
         ).counts.invalid, name
+
+
+@pytest.mark.parametrize(
+    "clock, alone, most_lost",
+    [
+        (lambda sensor, time: time - YEAR * (time > EPOCH + 7_000), 0, 3),
+        (lambda sensor, time: time + YEAR * (sensor == "A0"), 1, 2),
+        (lambda sensor, time: time + 7_200 * (sensor == "A3"), 1, 3),
+        (lambda sensor, time: time * (sensor != "A2"), 1, 0),
+    ],
+)
+def test_hourly_sensors_outvote_a_clock_although_they_never_speak_together(
+    site, clock, alone, most_lost
+):
+    true = site.rows(EPOCH + np.arange(6) * 3_600, offsets=np.arange(6) * 600)
+    rows = [(sensor, target, clock(sensor, time), value) for sensor, target, time, value in true]
+    outcome = site.run(
+        [(t[2] - EPOCH, [r]) for t, r in zip(true, rows, strict=True)], tick=30, linger=400
+    )
+    wanted = {row[2] for row, t in zip(rows, true, strict=True) if row == t or not alone}
+    assert len(wanted - set(outcome.estimates.time)) <= most_lost
