@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from nodes.messages import Estimates, Residuals
+from nodes.models import find_model
 from nodes.record import Fused
 from nodes.settings import Anchors, Settings
 from simnet.result import Result, Table
@@ -63,10 +64,11 @@ class Outcome:
             fused.counts, invalid=fused.counts.invalid + record.invalid
         )
         sample = readings_table(record.sample) | {"time": record.clock.stamps(record.sample.time)}
+        levels = fused.levels if find_model(settings.model).level_spread else {}
         kept: dict[str, Any] = _joined(self._residuals)
         return Result(
             _joined(self._tables),
-            summarise(counts, fused.sensors, self._targets(fused.levels), fused.notes),
+            summarise(counts, fused.sensors, self._targets(levels), fused.notes),
             settings=settings,
             clock=record.clock,
             anchors=anchors,

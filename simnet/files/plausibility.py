@@ -3,28 +3,38 @@
 Each test asks about most of the readings, so spikes and blocked links never trip it.
 """
 
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from nodes.columns import take
 from nodes.errors import InputError
-from nodes.messages import Readings
+from nodes.messages import Floats, Readings
+from nodes.record import fuse_record
 from nodes.settings import Anchors, Settings
 from simnet.tables import Format, Record
 from simnet.tables.columns import listed
+from simnet.tables.format import METRES
 from simnet.tables.record import STRETCH
 
 Rows = NDArray[np.intp]
 
 CHECKED = 20_000  # readings: plenty for a majority
-FEWEST_PAIRS = 2  # of readings, so that one spike is never most of them
-MOST = 0.5
+FEWEST = 5  # readings or pairs of them, so that one spike is never most of them
+FEWEST_WHOLE = 20  # whole numbers in a row are counts of dB or of millimetres, and no accident
 SLACK = 0.5  # metres by which an uncalibrated range may be off
 LONGER, SHORTER = 1.2, 0.7  # how far past the triangle inequality two ranges must be
+
 # Typical ranges, in diameters of the anchors' layout.
-OUTSIDE = 1.2  # beyond the site
-FAR = 20.0  # so far that only the anchors' agreement tells a distant target from another unit
+OUTSIDE = 0.9  # beyond the site
+FAR = 5.0  # so far that blocked links cannot be the cause
 HOPELESS = 200.0  # so far that no bearing could be found
+
+TRIAL = 500  # readings that are fitted in each unit
+POOR_FIT, GOOD_FIT = 0.1, 0.04  # residuals, as a share of the site
 
 
 def check_readings(
@@ -56,44 +66,92 @@ def _check_names(record: Record, settings: Settings, anchors: Anchors | None) ->
 
 
 def _check_ranges(record: Record, settings: Settings, anchors: Anchors, form: Format) -> None:
-    sample = _stretches(record.sample)
-    offsets = np.array([settings.offsets.get(name, 0.0) for name in sample.sensors])
-    gains = np.array([settings.gains.get(name, 1.0) for name in sample.sensors])
-    ranges = (sample.value - offsets[sample.sensor]) / gains[sample.sensor]
-    typical = float(np.median(ranges))
+    sample = _calibrated(_stretches(record.sample), settings)
+    typical = float(np.median(sample.value))
     if typical < -2 * SLACK:
         raise InputError(
             f"{record.label}: the values are negative, typically {typical:.4g}, so they are not "
             "ranges. If they are signal strengths in dBm, add --model rssi."
         )
+    diameter = float(np.linalg.norm(np.ptp(anchors.positions, axis=0)))
+    if len(sample.value) < FEWEST or diameter == 0:
+        return
+    pairs = _pairs(sample, anchors)
+    fits_if = partial(_fits_only_if_scaled, take(sample, slice(TRIAL)), anchors, settings, diameter)
+    said = f"{record.label}: ranges are about {typical:.4g} m, the anchors span {diameter:.4g} m"
+    if record.unit is None and typical > OUTSIDE * diameter:
+        whole = len(sample.value) > FEWEST_WHOLE and (sample.value % 1 == 0).all()
+        if (
+            typical > HOPELESS * diameter
+            or (typical > FAR * diameter and _most(pairs.differ_too_much))
+            or (whole and typical > 2 * diameter)
+            or fits_if([scale for scale in METRES.values() if scale < 1])
+        ):
+            raise InputError(
+                f"{said}, and they do not fit. Give the ranges' unit with --unit mm, cm, ft or m. "
+                "Anchors cannot be in latitude and longitude, and RSSI needs --model rssi."
+            )
+    if form.anchor_unit is None and _most(pairs.reach < 1):
+        too_short = pairs.reach < SHORTER - 2 * SLACK / pairs.apart
+        if _most(too_short) or fits_if([1 / METRES["ft"]]):
+            raise InputError(
+                f"{said}, and they do not fit. Give the anchors' unit with --anchor-unit mm, cm, "
+                "ft or m, and check --unit."
+            )
+
+
+def _most(flags: NDArray[np.bool_]) -> bool:
+    return len(flags) >= FEWEST and bool(flags.mean() >= 0.5)
+
+
+def _calibrated(sample: Readings, settings: Settings) -> Readings:
+    offsets = np.array([settings.offsets.get(name, 0.0) for name in sample.sensors])
+    gains = np.array([settings.gains.get(name, 1.0) for name in sample.sensors])
+    return replace(sample, value=(sample.value - offsets[sample.sensor]) / gains[sample.sensor])
+
+
+class _Pairs(NamedTuple):
+    """Successive ranges to one target, which form triangles with their two anchors."""
+
+    apart: Floats
+    """The anchors' distance."""
+    reach: Floats
+    """The sum of the ranges over that distance: at least 1 in a triangle."""
+    differ_too_much: NDArray[np.bool_]
+
+
+def _pairs(sample: Readings, anchors: Anchors) -> _Pairs:
     place = dict(zip(anchors.names, anchors.positions, strict=True))
     positions = np.array([place[name] for name in sample.sensors])[sample.sensor]
-    diameter = float(np.linalg.norm(np.ptp(anchors.positions, axis=0)))
-
     first, second = _neighbours(sample, sample.target)
     apart = np.linalg.norm(positions[first] - positions[second], axis=1)
-    first, second, apart = first[apart > 0], second[apart > 0], apart[apart > 0]
-    if len(apart) < FEWEST_PAIRS:
-        return
-    # Two ranges to one target differ by at most the anchors' distance, and add up to at least it.
+    distinct = apart > 0
+    one, other, apart = (
+        sample.value[first[distinct]],
+        sample.value[second[distinct]],
+        apart[distinct],
+    )
+    # Noise and motion also part two ranges, as much as they part one sensor's next from its last.
     earlier, later = _neighbours(sample, sample.target.astype(np.int64) << 32 | sample.sensor)
-    wander = np.median(np.abs(ranges[later] - ranges[earlier])) if len(later) else 0.0
-    allowed = LONGER * apart + SLACK + (2 * wander if typical < FAR * diameter else 0)
-    too_long = (np.abs(ranges[first] - ranges[second]) > allowed).mean() >= MOST
-    too_short = (ranges[first] + ranges[second] < SHORTER * apart - 2 * SLACK).mean() >= MOST
+    steps = np.abs(sample.value[later] - sample.value[earlier])
+    wander = 2 * np.median(steps) if len(steps) else 0.0
+    too_much = np.abs(one - other) > LONGER * apart + SLACK + wander
+    return _Pairs(apart, (one + other) / apart, too_much)
 
-    said = f"{record.label}: ranges are about {typical:.4g} m, the anchors span {diameter:.4g} m"
-    far = typical > HOPELESS * diameter or (typical > OUTSIDE * diameter and too_long)
-    if far and record.unit is None:
-        raise InputError(
-            f"{said}, and no position fits. Give the ranges' unit with --unit mm, cm, ft or m. "
-            "Anchors cannot be in latitude and longitude, and RSSI needs --model rssi."
-        )
-    if too_short and typical < diameter / 2 and form.anchor_unit is None:
-        raise InputError(
-            f"{said}, and no position fits. Give the anchors' unit with --anchor-unit mm, cm, ft "
-            "or m, and check --unit."
-        )
+
+def _fits_only_if_scaled(
+    trial: Readings, anchors: Anchors, settings: Settings, diameter: float, scales: list[float]
+) -> bool:
+    """Feet are too like metres for triangles to tell, so a short run of the nodes settles it."""
+    uncalibrated = Settings(calibration="none", height=settings.height, heights=settings.heights)
+
+    def misfit(scale: float) -> float:
+        ranges = trial.value * scale
+        fused = fuse_record(replace(trial, value=ranges), uncalibrated, anchors, online=True)
+        poor = np.quantile(np.abs(fused.estimates.residuals.residual), 0.75)
+        return float(poor / min(diameter, np.median(np.abs(ranges)) + SLACK))
+
+    return misfit(1) > POOR_FIT and any(misfit(scale) < GOOD_FIT for scale in scales)
 
 
 def _neighbours(sample: Readings, group: NDArray[np.integer]) -> tuple[Rows, Rows]:

@@ -1,6 +1,7 @@
 """Tables that are already in memory: DataFrames, dicts of columns, and arrays."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ def as_frame(table: Any, label: str, form: Format) -> pl.DataFrame:
         table = {name: table[name] for name in table.dtype.names}
     elif hasattr(table, "reset_index") and hasattr(table, "columns"):
         table = _with_index(table, form)
+    elif _is_rows(table):
+        table = {key: [row.get(key) for row in table] for key in dict.fromkeys(chain(*table))}
     elif not isinstance(table, Mapping):
         raise InputError(
             f"{label} must be a path, a DataFrame or a dict of columns, not {type(table).__name__}."
@@ -37,7 +40,7 @@ def with_columns(source: Any, name: str | None = None) -> Any:
     Columns are named by their number, unless there is one and it has a `name`.
     """
     is_array = isinstance(source, np.ndarray) and not source.dtype.names
-    if not is_array and not isinstance(source, list | tuple):
+    if not is_array and (not isinstance(source, list | tuple) or _is_rows(source)):
         return source
     try:
         array = np.ma.filled(np.ma.asarray(source, np.float64), np.nan)
@@ -50,6 +53,10 @@ def with_columns(source: Any, name: str | None = None) -> Any:
     return {"time": np.arange(len(array)), **dict(zip(names, columns, strict=True))}
 
 
+def _is_rows(table: Any) -> bool:
+    return isinstance(table, list) and all(isinstance(row, Mapping) for row in table)
+
+
 def _with_index(frame: Any, form: Format) -> Any:
     """A pandas DataFrame, with its index as a column where that holds times or names."""
     roles = roles_among(map(str, frame.columns), form)
@@ -57,6 +64,8 @@ def _with_index(frame: Any, form: Format) -> Any:
         return frame if set(frame.index.names) & set(frame.columns) else frame.reset_index()
     if frame.index.dtype.kind in "Mmf" and "time" not in roles:
         return frame.reset_index(names="time")
+    if frame.index.dtype.kind == "O" and not roles & {"time", "sensor"} and "x" in roles:
+        return frame.reset_index(names="name")
     return frame
 
 

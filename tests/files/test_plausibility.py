@@ -42,7 +42,7 @@ def test_honest_ranges_pass_even_with_spikes_offsets_and_slow_polling(site, name
     assert len(check(polled, anchors).runs) == len(polled["value"])
 
 
-@pytest.mark.parametrize(("unit", "scale"), [("mm", 1000), ("cm", 100)])
+@pytest.mark.parametrize(("unit", "scale"), [("mm", 1000), ("cm", 100), ("in", 1 / 0.0254)])
 @pytest.mark.parametrize("name", SITES)
 def test_another_unit_is_refused_until_it_is_named(site, name, unit, scale):
     readings, anchors, _ = site(**SITES[name])
@@ -58,11 +58,22 @@ def test_another_unit_is_refused_until_it_is_named(site, name, unit, scale):
     check(readings, plan, anchor_unit=unit)
 
 
+@pytest.mark.parametrize("name", ["a hall", "a 500 m field", "standing at the centre", "UTM"])
+def test_feet_are_told_from_metres(site, name):
+    readings, anchors, _ = site(**SITES[name])
+    with pytest.raises(InputError, match="--unit mm, cm, ft"):
+        check(readings | {"value": readings["value"] / 0.3048}, anchors)
+    with pytest.raises(InputError, match="--anchor-unit mm, cm, ft"):
+        check(readings, anchors | {axis: anchors[axis] / 0.3048 for axis in "xy"})
+
+
 def test_the_wrong_model_is_refused(site):
     readings, anchors, _ = site()
     rssi = -59 - 20 * np.log10(readings["value"])
     with pytest.raises(InputError, match="--model rssi"):
         check(readings | {"value": rssi}, anchors)
+    with pytest.raises(InputError, match="--model rssi"):
+        check(readings | {"value": -rssi.round()}, anchors)
     with pytest.raises(InputError, match="--model range"):
         check(readings, anchors, "rssi")
     check(readings | {"value": rssi}, anchors, "rssi")

@@ -126,6 +126,7 @@ HELD = {
     "lists": columns,
     "NumPy": lambda rows: {name: np.array(cells) for name, cells in columns(rows).items()},
     "objects": lambda rows: {n: np.array(cells, object) for n, cells in columns(rows).items()},
+    "rows": lambda rows: pl.DataFrame(columns(rows)).to_dicts(),
     "Polars": lambda rows: pl.DataFrame(columns(rows)),
     "lazy Polars": lambda rows: pl.LazyFrame(columns(rows)),
     "pandas": lambda rows: pd.DataFrame(columns(rows)),
@@ -181,6 +182,10 @@ def test_units_of_length_come_from_options_or_from_the_header():
     anchors = read_anchors({"name": ["a"], "x_mm": [1500], "y_mm": [500]})
     assert anchors.positions.tolist() == [[1.5, 0.5]]
     assert read_truth({"time": [0], "x": [10], "y": [0]}, Format(anchor_unit="ft"))["x"] == [3.048]
+
+
+def test_anchors_named_by_a_pandas_index():
+    assert read_anchors(pd.DataFrame({"x": [0, 1], "y": [2, 3]}, ["a", "b"])).names == ("a", "b")
 
 
 def test_numbers_as_names_agree_between_files_and_frames():
