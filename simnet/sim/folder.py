@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -84,13 +84,18 @@ def save_run(
             file.replace(final)
 
 
-def load_run(folder: FilePath) -> Result:
-    """The result that `save_run` wrote to a folder, or that of one array's folder."""
-    folder = Path(folder)
+def load_run(folder: FilePath, read: Callable[[Path], Table] | None = None) -> Result:
+    """The result that `save_run` wrote to a folder, or that of one array's folder.
+
+    `read` reads each of its tables, by default whole and exactly.
+    """
+    folder, read = Path(folder), read or _read_exactly
     try:
         manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
-        arrays = {name: load_run(folder / _folder_name(name)) for name in manifest.arrays}
-        result = arrays.pop(manifest.name) if manifest.name in arrays else _read(folder, manifest)
+        arrays = {name: load_run(folder / _folder_name(name), read) for name in manifest.arrays}
+        result = (
+            arrays.pop(manifest.name) if manifest.name in arrays else _read(folder, manifest, read)
+        )
     except InputError:
         raise
     except (OSError, ValueError, KeyError, pl.exceptions.PolarsError) as error:
@@ -155,16 +160,9 @@ def _tables(result: Result) -> dict[str, Table | None]:
     return files
 
 
-def _read(folder: Path, manifest: Manifest) -> Result:
+def _read(folder: Path, manifest: Manifest, read: Callable[[Path], Table]) -> Result:
     def table(name: str) -> Table | None:
-        if name not in manifest.files:
-            return None
-        if name.endswith(".parquet"):
-            return {
-                column.name: column.to_numpy()
-                for column in pl.read_parquet(folder / name, glob=False)
-            }
-        return _read_csv(folder / name)
+        return read(folder / name) if name in manifest.files else None
 
     known = {
         key: value for key, value in manifest.settings.items() if key in Settings.__struct_fields__
@@ -175,7 +173,7 @@ def _read(folder: Path, manifest: Manifest) -> Result:
         codes, sensors = encode(fits["sensor"].tolist())
         residuals = Residuals(fits["time"], codes, fits["residual"], fits["weight"], sensors)
     return Result(
-        _read_csv(folder / ("track.csv" if manifest.name is None else "fused.csv")),
+        read(folder / ("track.csv" if manifest.name is None else "fused.csv")),
         json.loads((folder / "summary.json").read_bytes()),
         name=manifest.name,
         settings=msgspec.convert(known, Settings, strict=False),
@@ -191,8 +189,10 @@ def _read(folder: Path, manifest: Manifest) -> Result:
     )
 
 
-def _read_csv(path: Path) -> Table:
+def _read_exactly(path: Path) -> Table:
     """One of our own files, exactly: the readers of users' files sort, merge and drop rows."""
+    if path.suffix == ".parquet":
+        return {column.name: column.to_numpy() for column in pl.read_parquet(path, glob=False)}
     table: Table = {}
     for column in pl.read_csv(path, infer_schema=False, glob=False):
         if column.name in ("sensor", "target", "status", "zone"):
