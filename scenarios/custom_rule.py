@@ -36,7 +36,7 @@ class Remember:
         return self.fused
 
 
-def main(full: bool = False, out: Path = Path("figures"), runs: int = 20):
+def main(full: bool = False, out: Path = Path("figures"), runs: int = 10):
     """Print the table and save the sweep. --full takes 200 runs."""
     result = simnet.sweep(
         "tracking",
@@ -47,6 +47,7 @@ def main(full: bool = False, out: Path = Path("figures"), runs: int = 20):
         },
         overrides={
             "duration": 20,
+            "tick": 0.1,
             "sensors.rate": 30,
             "sensors.noise": [0.2, 0.2, 0.4, 0.4, 1, 1],
             "estimators.count": 3,

@@ -77,8 +77,9 @@ def refined(mean, count, scatter):
 
 def run_count(total, size, budget):
     """Small partials cost the most and need the fewest runs, since their error is mostly bias."""
+    budget = budget if total == 6000 else budget / 2
     cost = total * (0.002 + (0 if size == "N" else 1 / size))
-    return int(np.clip(budget / cost, 2, budget / 100))
+    return int(np.clip(budget / cost, 2, max(budget / 100, 2)))
 
 
 def main(
@@ -108,6 +109,7 @@ def main(
             )
             labels = {"title": title, "xlabel": "readings a partial", "ylabel": "MSE (m²)"}
             draw_curves(axes, [*SIZES[:-1], total], curves, xscale="log", yscale="log", **labels)
+            axes.set_ylim(bound / 3, 1)
             axes.axhline(bound, color="black", linestyle="--", linewidth=1, label=" bound")
     print(f"The figure is in {out}")
 

@@ -78,7 +78,7 @@ def readable(summary: Mapping[str, Any]) -> "RenderableType":
 def _parts(summary: Mapping[str, Any]) -> Iterator["RenderableType"]:
     from rich.text import Text
 
-    for section in ("readings", "network"):
+    for section in ("readings", "network", "posterior"):
         tallies = summary.get(section, {})
         said = [
             f"{cell(key, value)} {key.replace('_', ' ')}"
@@ -133,7 +133,7 @@ def cell(key: str, value: Any) -> str:
         return value
     if key in SHARES:
         return f"{value:.1%}"
-    if key == "gain":
+    if key in ("gain", "max_rhat"):
         return f"{value:.3f}"
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3g}"
 

@@ -64,10 +64,9 @@ def draw_curves(
         names = [literal(name) for name in x]
         axes.set_xticks(range(len(x)), names, rotation=slant, ha="right" if slant else "center")
         axes.set_xlim(-0.5, len(x) - 0.5)
-    for axis in "xy":
-        if labels.get(f"{axis}scale") == "log":  # an interval that reaches zero has no logarithm
-            getattr(axes, f"set_{axis}scale")(labels.pop(f"{axis}scale"), nonpositive="mask")
     axes.set(**labels)
+    if axes.get_yscale() == "log":
+        axes.tick_params(axis="y", which="minor", labelleft=False)
 
 
 def print_table(title: str, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:

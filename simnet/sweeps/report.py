@@ -99,6 +99,8 @@ class Sweep:
                         xscale=_scale(places) if numeric else "linear",
                         yscale=_scale([span.mean for line in curves.values() for span in line]),
                     )
+                    if METRICS[name].most == 1:
+                        axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
 
     def save(self, folder: str | Path) -> None:
         """Write sweep.csv, runs.csv, sweep.json, sweep.png and sweep.pdf."""

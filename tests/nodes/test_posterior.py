@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import least_squares
 
+import simnet
 from nodes import Anchors, InputError, Settings
 from nodes.posterior import Posterior, diagnose
 from nodes.posterior.mcmc import split_rhat
@@ -158,6 +159,18 @@ def test_diagnostics_tell_a_long_run_from_a_short_one():
     assert diagnosed(posterior="mcmc", steps=10)["max_rhat"] > 1.3
     assert 5000 < diagnosed(posterior="importance")["min_effective_samples"] < 20_000
     assert diagnosed(posterior="importance", samples=100)["min_effective_samples"] < 100
+
+
+def test_a_run_reports_its_diagnostics_and_the_exact_methods_agree():
+    keys = {"fusion.rule": "lmse", "fusion.chains": 20, "fusion.steps": 2000}
+    grid, chains, samples = (
+        simnet.run("localization", 1, keys | {"fusion.posterior": method}) for method in METHODS[1:]
+    )
+    assert 1 < chains.summary["posterior"]["max_rhat"] < 1.02
+    assert samples.summary["posterior"]["min_effective_samples"] > 5000
+    for result in chains, samples:
+        for column in "x", "y", "std_x":
+            assert result.table[column] == pytest.approx(grid.table[column], abs=0.004)
 
 
 def test_rhat_sees_chains_that_disagree_or_drift():
