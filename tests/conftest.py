@@ -1,10 +1,14 @@
+import logging
 import os
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from simnet.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -48,3 +52,19 @@ def tab(chromium):
     yield page
     page.close()
     assert not errors
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs in this process, which saves a second of imports."""
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["simnet", *line.split()])
+        for name in ("simnet", "nodes"):
+            monkeypatch.setattr(logging.getLogger(name), "handlers", [])
+            monkeypatch.setattr(logging.getLogger(name), "level", logging.NOTSET)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

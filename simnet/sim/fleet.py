@@ -62,9 +62,11 @@ def array_sensors(spec: Array, model: SensorModel, key: str) -> list[Sensor]:
     return _sensors(spec, names, np.zeros((count, 1)), model, key)
 
 
-def check_known(pattern: str, names: Sequence[str], key: str, kind: str = "sensor") -> None:
+def check_known(
+    pattern: str, names: Sequence[str], key: str, kind: str = "sensor", exact: bool = False
+) -> None:
     """Refuse a name or a pattern that fits none of the names."""
-    if not any(matches(name, pattern) for name in names):
+    if pattern not in names and (exact or not any(matches(name, pattern) for name in names)):
         close = difflib.get_close_matches(pattern, names, n=3, cutoff=0)
         raise InputError(f"{key}: there is no {kind} {pattern!r}. The closest: {', '.join(close)}.")
 
@@ -86,8 +88,8 @@ def _sensors(
     }
     for i, fault in enumerate(spec.faults):
         check_known(fault.sensor, names, f"{key}.faults.{i}.sensor")
-        if isinstance(fault, Twin) and fault.of not in names:
-            raise InputError(f"{key}.faults.{i}.of: there is no sensor {fault.of!r}. Name one.")
+        if isinstance(fault, Twin):
+            check_known(fault.of, names, f"{key}.faults.{i}.of", exact=True)
     slots = min(len(names), SLOTS) if spec.timing == "staggered" else 1
     return [
         Sensor(

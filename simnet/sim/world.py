@@ -92,6 +92,7 @@ def make_world(scenario: Scenario, array: str | None = None) -> World:
     settings = own.fusion
     if name is None and scenario.zones:
         settings = Zones(scenario.zones).confine(settings, _anchors(sensors))
+    _check_told(own.fusion, sensors, scene, "fusion" if name is None else f"arrays.{name}.fusion")
     return World(
         name,
         Topics() if name == first else Topics(f"simnet/arrays/{escape(name or '')}"),
@@ -104,6 +105,21 @@ def make_world(scenario: Scenario, array: str | None = None) -> World:
         sense(sensors, scene, scenario.duration, random),
         random,
     )
+
+
+def _check_told(settings: Settings, sensors: list[Sensor], scene: Scene, key: str) -> None:
+    """The nodes would wait for ever for a misspelt name, since any may turn up later."""
+    names = [sensor.name for sensor in sensors]
+    for field in ("noise", "offsets", "gains"):
+        told = getattr(settings, field)
+        for name in told if isinstance(told, dict) else ():
+            check_known(name, names, f"{key}.{field}", exact=True)
+    if settings.reference is not None:
+        check_known(settings.reference, names, f"{key}.reference", exact=True)
+    for name in settings.heights:
+        check_known(name, list(scene.motions), f"{key}.heights", "target", exact=True)
+    if settings.path_loss and settings.model != "rssi":
+        raise InputError(f"{key}.path_loss describes RSSI. Set the model to rssi, or leave it out.")
 
 
 def _anchors(sensors: list[Sensor]) -> Anchors:

@@ -1,7 +1,6 @@
 """`simnet locate` and `simnet fuse`, as a shell runs them."""
 
 import json
-import logging
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 import pytest
 
 import simnet
-from simnet.cli import main
 from simnet.extras import require_extra
 from simnet.tables import read_track, write_table
 
@@ -24,22 +22,6 @@ def folder(site, tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(simnet.__file__).parents[1]))
     monkeypatch.chdir(tmp_path)
     return tmp_path
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    """Runs in this process, which saves a second of imports."""
-
-    def run(line):
-        monkeypatch.setattr(sys, "argv", ["simnet", *line.split()])
-        for name in ("simnet", "nodes"):
-            monkeypatch.setattr(logging.getLogger(name), "handlers", [])
-            monkeypatch.setattr(logging.getLogger(name), "level", logging.NOTSET)
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_standard_input_to_one_json_object_and_a_file(folder):
