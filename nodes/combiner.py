@@ -11,7 +11,7 @@ from nodes.errors import InputError
 from nodes.messages import Estimates, Floats, Partial, Summaries
 from nodes.plugins import is_plugin, load_plugin
 from nodes.rules import LINEAR, RULES, Gaussian, combine
-from nodes.settings import Settings
+from nodes.settings import Anchors, Settings
 from nodes.shares import period_of
 
 
@@ -33,8 +33,11 @@ class Combiner:
     A static target's result rests on all its partials so far, and a moving one's on the window's.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, anchors: Anchors | None) -> None:
         self.settings, self._static = settings, settings.motion == "static"
+        self._dims = 1 if anchors is None else anchors.positions.shape[1]
+        if settings.height is not None:
+            self._dims = min(self._dims, 2)
         self.sums: dict[str, list[Floats]] = {}
         """By static target: the sums of a linear rule, or the last result of `ci`."""
         self._rules: dict[str, Callable[[list[Share]], Any]] = {}
@@ -49,7 +52,7 @@ class Combiner:
         """Overwrite the rows of each window and target for which the rule has a result."""
         shares: dict[tuple[float, str], list[tuple[Partial, int]]] = {}
         for partial in sorted(partials, key=lambda partial: partial.node):
-            if own := partial.own:
+            if (own := partial.own) and own.mean.shape[1] == self._dims:
                 periods = period_of(own.time, self.settings).tolist()
                 for row, (period, code) in enumerate(
                     zip(periods, own.target.tolist(), strict=True)
@@ -57,10 +60,8 @@ class Combiner:
                     shares.setdefault((period, own.targets[code]), []).append((partial, row))
         for period, target, rows in self._groups(estimates):
             if result := self._fuse(target, shares.get((period, target), [])):
-                mean, covariance = result
-                dims = len(mean)
-                estimates.mean[rows, :dims] = mean
-                estimates.covariance[rows, :dims, :dims] = covariance
+                dims = self._dims
+                estimates.mean[rows, :dims], estimates.covariance[rows, :dims, :dims] = result
 
     def forget(self, targets: Iterable[str]) -> None:
         for target in targets:
@@ -116,7 +117,7 @@ class Combiner:
         result = self._rules[target](shares)
         if result is None:
             return None
-        dims = len(shares[0].mean)
+        dims = self._dims
         try:
             mean, covariance = (np.asarray(part, float) for part in result)
             fused = mean.reshape(dims), covariance.reshape(dims, dims)

@@ -53,7 +53,7 @@ class FusionNode:
     def __init__(self, settings: Settings, anchors: Anchors | None = None) -> None:
         self.settings, self.anchors = settings, anchors
         self.tracker = Tracker(settings, anchors)
-        self._combiner = None if settings.rule == "refined" else Combiner(settings)
+        self._combiner = None if settings.rule == "refined" else Combiner(settings, anchors)
         self._exact = ExactWeighting(settings, anchors) if settings.weighting == "exact" else None
         sums = self._combiner.sums if self._combiner else {}
         learned = self._exact.learned if self._exact else None

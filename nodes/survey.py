@@ -44,8 +44,8 @@ class Survey:
     def strays(self) -> list[Stray]:
         """Clocks that stand still, and a minority that a silence cuts off from all the others.
 
-        The silence must be longer than the record of a typical sensor. And readings beyond it are
-        kept if they have a target of their own, since then they are simply another recording.
+        The silence must be longer than the record of a typical sensor, and some target must be
+        heard on both sides of it. Otherwise the two sides are simply two recordings.
         """
         moving = {name: span for name, span in self._sensors.items() if span[1] > span[0]}
         stuck = {

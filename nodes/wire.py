@@ -48,7 +48,7 @@ def _is_sound(partial: Partial) -> bool:
         and abs(partial.run) < LARGEST
         and min(counts) >= 0
         and _are_summaries(partial.summaries, partial.since, partial.until)
-        and (partial.own is None or _are_estimates(partial.own))
+        and (partial.own is None or _are_estimates(partial.own, partial.summaries.targets))
     )
 
 
@@ -75,12 +75,13 @@ def _are_summaries(rows: Summaries, since: float, until: float) -> bool:
     )
 
 
-def _are_estimates(own: PartialEstimates) -> bool:
+def _are_estimates(own: PartialEstimates, targets: tuple[str, ...]) -> bool:
     size, dims = len(own.time), own.mean.shape[-1]
     numbers = (own.time, own.mean, own.covariance)
     return (
         [column.shape for column in numbers] == [(size,), (size, dims), (size, dims, dims)]
         and 1 <= dims <= 3
+        and own.targets == targets
         and _are_codes(own.target, own.targets, size)
         and all(c.dtype == float and np.all(np.abs(c) < LARGEST**2) for c in numbers)
         and bool(np.all(np.linalg.eigvalsh(own.covariance) > 0))

@@ -93,6 +93,8 @@ class Clocks(Struct):
                 self._advance(clock, oldest, newest, now)
         if newest > oldest:
             self.span = max(self.span, newest - oldest)
+            if self.bursts and self.bursts[0][0] <= now:
+                del self.bursts[0]
             self.bursts.append((now + min(newest - oldest, GRACE / 2), oldest))
         if newest > self.front:
             self.front, self.lacking, self.at_front = newest, self.at_front, 0

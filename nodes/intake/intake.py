@@ -24,7 +24,7 @@ class Source(Struct, array_like=True):
 
     sequence: Sequence | None = None
     late: int = 0
-    """How many of its last messages were."""
+    """How many of its last messages were late."""
     outvoted: bool = False
     strays: int = 0
     """How many of its last messages were out of step."""
@@ -59,7 +59,7 @@ class Intake(Struct):
 
     def accept(self, delivery: Delivery) -> None:
         source = self.sources.get(delivery.sensor) or self._meet(delivery)
-        if source is None or not (abs(delivery.oldest) < LARGEST > abs(delivery.value)):
+        if source is None or not (abs(delivery.oldest) < LARGEST and abs(delivery.value) < LARGEST):
             self.counts.invalid += delivery.size
             return
         seq, delivery.seq = delivery.seq, None  # it is of no more use, and may be too large to save
@@ -80,7 +80,7 @@ class Intake(Struct):
             return self._close(self._end())
         frozen = self.dispute and (len(self.dispute.votes) > 1 or self.closed == -inf)
         if frozen or not self.waiting.size:
-            return self._close(self.closed)
+            return self._close(self.closed)  # only to count what was refused
         end = self._end()
         edge = self.clocks.watermark(now, end)
         if self.waiting.size > MAX_WAITING // 2:
@@ -92,13 +92,16 @@ class Intake(Struct):
     def flush(self, now: float) -> Readings | None:
         """All the readings that are left."""
         while (dispute := self.dispute) is not None:
-            won = bool(dispute.verdict(self.clocks, now + GRACE))
-            self._settle(dispute, won and dispute.challenger >= self.closed)
+            self._settle(dispute, bool(dispute.verdict(self.clocks, now + GRACE)))
+            if self.ended:  # there will be no other partial for a new run to begin with
+                self.ended = False
+                self._settle(dispute, won=False)
         return self._close(self._end())
 
     def begin_again(self) -> None:
         """Follow the clocks that went back, with new counts."""
         assert self.dispute is not None
+        self.notes.warn("step", "The sensors' time went back, so the targets are found anew.")
         held, self.dispute = self.dispute.held, None
         self.clocks, self.recent, self.counts = Clocks(self.clocks.lateness), Recent(), Counts()
         self.closed, self.ended, self.missing = -inf, False, 0
@@ -115,9 +118,7 @@ class Intake(Struct):
             self.notes.unknown_sensor(name)
             return None
         if self.anchors is None and len(self.sources) >= MAX_SENSORS:
-            self.notes.warn(
-                "sensors", f"An array takes {MAX_SENSORS:,} sensors. More are left out."
-            )
+            self.notes.warn("sensors", f"Sensors past the first {MAX_SENSORS:,} are left out.")
             return None
         return self.sources.setdefault(name, Source())
 
@@ -179,9 +180,8 @@ class Intake(Struct):
         self.recent.add(prints[fresh])
         self.counts.duplicate += len(prints) - int(fresh.sum())
         starts = np.cumsum([0, *(delivery.size for delivery, _ in refused[:-1])])
-        for (delivery, invalid), count in zip(
-            refused, np.add.reduceat(fresh, starts).tolist(), strict=True
-        ):
+        counts = np.add.reduceat(fresh, starts).tolist()
+        for (delivery, invalid), count in zip(refused, counts, strict=True):
             if invalid:
                 self.counts.invalid += count
             else:
@@ -223,14 +223,11 @@ class Intake(Struct):
                 self.sources[name].outvoted = True
                 if evicted := self.waiting.evict(name, *span):
                     self.counts.invalid += evicted
-                    self.notes.bad_clock(
-                        f"sensor {name!r}", clocks[name].latest - dispute.challenger
-                    )
+                    error = clocks[name].latest - dispute.challenger
+                    self.notes.bad_clock(f"sensor {name!r}", error)
             self.clocks.dismiss(losers)
         behind = dispute.challenger < self.closed or not self.clocks.in_step(dispute.held[0])
-        if dispute.backward and behind:
-            self.ended = True
-            self.notes.warn("step", "The sensors' time went back, so the targets are found anew.")
+        self.ended = dispute.backward and behind
 
     def _end(self) -> float:
         """The first edge past every reading."""

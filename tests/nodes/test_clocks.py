@@ -217,3 +217,13 @@ def test_hourly_sensors_outvote_a_clock_although_they_never_speak_together(
     )
     wanted = {row[2] for row, t in zip(rows, true, strict=True) if row == t or not alone}
     assert len(wanted - set(outcome.estimates.time)) <= most_lost
+
+
+@pytest.mark.parametrize("polls", [0, 1])
+def test_a_stream_may_end_just_as_its_time_goes_back(polls):
+    estimator = PartialEstimator("E", ARRAY)
+    for i, time in enumerate([42, 43, 17, 18, 19]):
+        estimator.receive_one("S", "t", time, 1.0, i / 10)
+        if i == 1 and polls:
+            estimator.poll(0.19)
+    assert estimator.flush().counts == Counts(used=2, late=3)

@@ -1,5 +1,7 @@
 """The rules against the paper's weight matrices, and their use by the fusion node."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -151,3 +153,11 @@ def test_a_users_rule_keeps_state_and_sees_the_partials(site, tmp_path):
         deal(site, rows, Settings(rule=f"{path}:broken", window=1.0), 2)
     with pytest.raises(InputError, match="lmse"):
         FusionNode(Settings(rule="lmes"), site.anchors)
+
+
+def test_the_rule_in_the_manual(site, tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "streams.md").read_text(encoding="utf-8")
+    (path := tmp_path / "nearest.py").write_text(page.split("```python")[1].split("```")[0])
+    settings = Settings(rule=f"{path}:Nearest", window=1.0)
+    sent, estimates = deal(site, site.rows(np.arange(20) / 10), settings, 2)
+    assert estimates.mean[-1].tolist() in [partial.own.mean[0].tolist() for partial in sent[-2:]]
