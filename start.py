@@ -34,7 +34,7 @@ def install(requirement: str, stamp: Path) -> None:
 def main(arguments: "list[str]") -> None:
     if arguments[:1] != ["test"]:
         install(".", VENV / "installed")
-        run(PYTHON, "-m", "simnet", *(arguments or ["run", "site"]))
+        run(PYTHON, "-P", "-m", "simnet", *(arguments or ["run", "site"]))
         return
     install(".[dev]", VENV / "installed-dev")
     # One run first, or each worker would compile the same kernels.
