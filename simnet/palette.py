@@ -20,6 +20,8 @@ ALERT = "#c1121f"
 TARGET_PALETTE = (INK, "#bb3e03", "#3f7fe0", "#b08900", "#832db6", "#2a9d8f")
 """Apart from the sensors' palette, so that a target is not taken for an anchor."""
 
+SHORT_NAME = 16  # characters that fit beside a plot
+
 
 def in_order(names: Iterable[str]) -> list[str]:
     """The distinct names as people sort them: A2 before A10."""
@@ -37,6 +39,20 @@ def target_colours(names: Iterable[str]) -> dict[str, str]:
     if len(ordered) <= count:
         return dict(zip(ordered, TARGET_PALETTE, strict=False))
     return {name: TARGET_PALETTE[crc32(name.encode()) % count] for name in ordered}
+
+
+def short_names(names: Iterable[str]) -> dict[str, str]:
+    """Long names without the words that all of them start or end with.
+
+    Of `sensor.hall_temperature` among its like, a label has room only for the `hall`.
+    """
+    words = {name: re.split(r"([\W_]+)", name) for name in names}
+    if len(words) > 1 and max(map(len, words)) > SHORT_NAME:
+        for end in (0, -1):
+            while min(map(len, words.values())) > 1 and len({w[end] for w in words.values()}) == 1:
+                for own in words.values():
+                    del own[end]
+    return {name: "".join(own) or name for name, own in words.items()}
 
 
 def noise_unit(unit: str) -> str:

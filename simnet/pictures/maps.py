@@ -211,13 +211,15 @@ def _shrinkage(anchors: int) -> float:
 def name_anchors(scene: Scene, ax: Axes, remarks: dict[str, str]) -> None:
     points = dict(zip(anchor_names(scene), anchor_points(scene), strict=True))
     labels = [
-        Label(f"{literal(name)}: {remark}", points[name], ALERT)
+        Label(f"{scene.labels[name]}: {remark}", points[name], ALERT)
         for name, remark in list(remarks.items())[:FEW_ANCHORS]
     ]
     named = (
         points if len(points) <= FEW_ANCHORS else {fault.sensor for fault in scene.result.faults}
     )
-    labels += [Label(literal(n), at) for n, at in points.items() if n in named and n not in remarks]
+    labels += [
+        Label(scene.labels[n], at) for n, at in points.items() if n in named and n not in remarks
+    ]
     in_the_way = anchor_points(scene) if len(points) <= FEW_ANCHORS else np.empty((0, 2))
     place_labels(ax, labels, in_the_way)
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET, Floats
-from simnet.palette import noise_unit, sensor_colours, target_colours
+from simnet.palette import SHORT_NAME, noise_unit, sensor_colours, short_names, target_colours
+from simnet.pictures.style import literal
 from simnet.result import Result, Table
 from simnet.scoring import REGION_95, rows_by_target, scored_columns
 
@@ -93,6 +94,9 @@ class Scene:
         heard = result.residuals.sensors if result.residuals else ()
         placed = result.anchors.names if result.anchors else ()
         self.colours = sensor_colours([*placed, *self.reports] or heard)
+        self.labels = {
+            n: literal(short, SHORT_NAME) for n, short in short_names(self.colours).items()
+        }
 
         groups = sorted(rows_by_target(result.table), key=lambda group: -len(group[1]))
         self.target_count = len(groups)

@@ -87,7 +87,7 @@ def _residuals(scene: Scene) -> Residuals:
 
 def _bins(scene: Scene, readings: int) -> tuple[Rows, Floats]:
     residuals = _residuals(scene)
-    moments = 1 + np.count_nonzero(np.diff(residuals.time)) // readings
+    moments = 1 + int(np.count_nonzero(np.diff(residuals.time))) // readings
     heard = np.bincount(residuals.sensor)
     count = np.clip(np.median(heard[heard > 0]) // readings, 1, min(MOST_BINS, moments))
     return scene.bins(residuals.time, int(count))
@@ -107,14 +107,14 @@ def _strips(scene: Scene, ax: Axes) -> Iterator[tuple[str, float]]:
     scene.time_axis(ax)
     ax.set_ylim(0.5 - len(middles), 0.5)
     size = min(9, 0.75 * size_in_points(ax)[1] / max(len(middles), 1))
-    ax.set_yticks(list(middles.values()), [literal(name, 16) for name in middles], fontsize=size)
+    ax.set_yticks(list(middles.values()), [scene.labels[name] for name in middles], fontsize=size)
     ax.tick_params(axis="y", length=4, width=size, labelcolor=INK)
     for name, tick in zip(middles, ax.yaxis.get_major_ticks(), strict=False):
         tick.tick1line.set_markeredgecolor(scene.colours[name])  # shows even with no weight
     ax.spines["left"].set_visible(False)
     ax.grid(False)
     bottoms = np.array(list(middles.values())) - STRIP / 2
-    row = {"left": ax.get_xlim()[0], "align": "edge", "zorder": 0}
+    row: dict[str, Any] = {"left": ax.get_xlim()[0], "align": "edge", "zorder": 0}
     ax.barh(bottoms, np.ptp(ax.get_xlim()), STRIP, color=FAINT, alpha=0.5, **row)
     _mark_faults(scene, ax, middles)
     yield from middles.items()

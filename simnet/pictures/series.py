@@ -68,7 +68,7 @@ def draw_series(scene: Scene, ax: Axes) -> list[Entry]:
         style: dict[str, Any] = {"lw": 0, "alpha": 0.75, "rasterized": True, "zorder": 1.6}
         ax.scatter(scene.shown(scene.seconds(dots)), dots["value"], area, colours, **style)
         levels += np.nanquantile(dots["value"], [0.01, 0.99]).tolist()
-        keys = [(symbol("o", colour), literal(name)) for name, colour in scene.colours.items()]
+        keys = [(symbol("o", colour), scene.labels[name]) for name, colour in scene.colours.items()]
         together = symbol("o", PALETTE[0]), f"readings of {len(keys)} sensors"
         entries += keys if len(keys) <= len(PALETTE) else [together]
 

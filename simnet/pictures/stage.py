@@ -137,8 +137,8 @@ class Stage:
         edges, shares = weight_shares(scene)
         weights = np.array([shares[name] for name in names])
         heaviest = np.quantile(weights.max(axis=0), 0.9)
-        heard = weights.any(axis=0)  # while nothing is heard, the sizes hold
-        weights = weights[:, np.maximum.accumulate(heard * np.arange(len(heard)))]
+        heard = np.where(weights.any(axis=0), np.arange(len(edges) - 1), 0)
+        weights = weights.take(np.maximum.accumulate(heard), axis=1)  # in silence the sizes hold
 
         def move(time: float) -> list[Artist]:
             marks.set_sizes(

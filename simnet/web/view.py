@@ -15,7 +15,7 @@ import numpy as np
 from nodes.messages import Counts
 from nodes.models import find_model
 from nodes.settings import Anchors, Settings
-from simnet.palette import noise_unit, sensor_colours, target_colours
+from simnet.palette import noise_unit, sensor_colours, short_names, target_colours
 from simnet.result import Table, Wall
 from simnet.scoring import REGION_95, regions
 from simnet.summary import summarise
@@ -61,6 +61,7 @@ class View:
         self._anchors: dict[str, list[float]] = {}
         if anchors:
             self._anchors = dict(zip(anchors.names, anchors.positions[:, :2].tolist(), strict=True))
+        self._labels = short_names(self._anchors)
         self._corners = [*self._anchors.values(), *chain(*self._walls, *self._zones.values())]
 
         # Written by the node's thread.
@@ -115,6 +116,7 @@ class View:
             "notes": summary["notes"],
             "sensors": [
                 {"name": name, "colour": colour, "position": self._anchors.get(name)}
+                | {"label": self._labels.get(name)}
                 | reports.get(name, _UNHEARD)
                 for name, colour in sensor_colours([*self._anchors, *reports]).items()
             ],

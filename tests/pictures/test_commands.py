@@ -25,7 +25,12 @@ def run(tmp_path_factory):
 
 def test_a_run_reports_on_every_pipeline_and_the_network(run):
     report = (run / "report.html").read_text()
-    for expected in ("within 7 m on <strong>100%", "Array dust", "Array temperature", "<td>partials"):
+    for expected in (
+        "within 7 m on <strong>100%",
+        "Array dust",
+        "Array temperature",
+        "<td>partials",
+    ):
         assert expected in report
 
 

@@ -94,6 +94,12 @@ def test_names_of_close_anchors_neither_overlap_nor_leave_the_map(walk, ax):
     assert all(ax.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
+def test_long_names_keep_the_part_that_tells_them_apart(walk, ax):
+    rooms = ["attic", "hall", "living_room", "porch"]
+    pictures.plot_weights(walk([f"sensor.{room}_temperature" for room in rooms]), ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == rooms
+
+
 @given(st.text(alphabet="$\\{}^_a \n\0", max_size=40))
 def test_no_name_is_taken_for_mathematics(name):
     assert not is_math_text(literal(name))

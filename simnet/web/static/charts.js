@@ -101,15 +101,15 @@ export class FloorMap {
     });
     const heaviest = Math.max(...sensors.map(sensor => sensor.weight)) || 1;
     const size = sensors.length > FEW_ANCHORS ? 0.5 : 1;
-    for (const { name, position, weight, colour, status } of sensors) {
+    for (const { label, position, weight, colour, status } of sensors) {
       if (!position) continue;
       const [x, y] = place(position);
       const r = size * (5 + 7 * Math.sqrt(weight / heaviest));
       add(plot, "polygon", { points: [x, y - r, x + 0.87 * r, y + r / 2, x - 0.87 * r, y + r / 2], fill: colour });
       if (status !== "ok") {
         add(plot, "circle", { class: "ring", cx: x, cy: y, r: r + 3 });
-        labels.unshift([`${shortened(name)}: ${status}`, x, y, r + 3, "label flagged"]);
-      } else if (sensors.length <= FEW_ANCHORS) labels.push([shortened(name), x, y, r, "label"]);
+        labels.unshift([`${shortened(label)}: ${status}`, x, y, r + 3, "label flagged"]);
+      } else if (sensors.length <= FEW_ANCHORS) labels.push([shortened(label), x, y, r, "label"]);
     }
 
     for (const { name, mean, ellipse: [major, minor, angle], colour } of targets) {
