@@ -111,3 +111,8 @@ def test_a_missing_extra_exits_1_with_its_remedy(command, monkeypatch):
 
 def test_the_version(command):
     assert command("--version") == (0, f"simnet {simnet.__version__}\n", "")
+
+
+def test_a_missing_argument_is_named(command):
+    status, _, err = command("locate readings.csv")
+    assert status == 2 and "--anchors" in err

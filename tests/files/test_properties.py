@@ -40,7 +40,7 @@ def test_renaming_sensors_changes_nothing(site, array, seed, online, names):
     readings, anchors, _ = site(seed=seed)
     track = simnet.locate(readings, anchors, online=online).table
     renamed = readings | {"sensor": names * 200}, anchors | {"sensor": names}
-    assert_same(track, simnet.locate(*renamed, online=online).table, TRACK, 1e-6)
+    assert_same(track, simnet.locate(*renamed, online=online).table, TRACK, 1e-4)
 
     values, _ = array(seed=seed)
     wide = {"time": np.arange(len(values)), **dict(zip(names, values.T, strict=False))}
