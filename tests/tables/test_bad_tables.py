@@ -61,7 +61,7 @@ def test_a_key_or_a_type_may_first_appear_late_in_json_lines(last):
         ("time,node,t1,h\n0,1,2.1,5\n0,2,2.2,6\n1,1,2.3,7\n1,2,2.4,8", "--column sensor=node"),
         ('time,sensor,value\n0,a,1\n1,"a,2\n2,a,3', "line 3: a quoted cell is not closed"),
         ("time\tsensor\tvalue\n0\ta\t1,234", "line 2: value '1,234'.*--decimal"),
-        (gzip.compress(b"time,a\n" + b"0,1\n" * 999)[:-12], "damaged or cut short"),
+        (gzip.compress(b"time,a\n" + b"0,1\n" * 999, mtime=0)[:-12], "damaged or cut short"),
         (b"PAR1 and no more", "damaged or cut short"),
         (b"PK\x03\x04", "workbook"),
         ('[{"time": 0, "a": 1}]', "JSON"),
