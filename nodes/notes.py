@@ -24,8 +24,8 @@ class Notes(Struct):
         side = "ahead of" if error > 0 else "behind"
         self.warn(
             source,
-            f"The times from {source} are {abs(error) / size:,.1f} {unit} {side} the others, "
-            "so its readings are left out. Check its clock and its link.",
+            f"Times from {source} were {abs(error) / size:,.1f} {unit} {side} the others, "
+            "so those readings were left out. Check its clock and its link.",
         )
 
     def unknown_sensor(self, name: str) -> None:

@@ -14,6 +14,9 @@ GRACE = 1.0  # seconds that a busy publisher may pause before a sensor counts as
 BRIEF = 0.1  # seconds of quiet that end an epoch at which every sensor has been heard
 MARGIN = 1.5  # on a sensor's observed lag, for jitter
 HEALING = 0.1  # seconds of lag that are forgotten each second, so that one outage does not last
+JITTER = 10.0  # times `lateness`: the most that is added to it while readings keep missing it,
+JITTER_STEP = 0.02  # by these seconds each time,
+JITTER_HEALING = 0.001  # less this much a second. So about one is late every 20 seconds.
 LONGEST_START = 30.0  # seconds that first batches wait for sensors that were never heard
 SKEW = 30.0  # seconds that a sensor may be behind the others, and still be waited for
 REVERSAL = 5.0  # seconds that it may be behind itself
@@ -61,6 +64,8 @@ class Clocks(Struct):
     stagger: float = 0.0
     """The longest wait for a new sensor in that round."""
     first_round: bool = True
+    wary: float = -inf
+    """The arrival time at which what was added to `lateness` will have worn off."""
     bursts: list[tuple[float, float]] = []
     """Batches come in bursts. Until each arrival time here, more may come from its time on."""
 
@@ -136,6 +141,15 @@ class Clocks(Struct):
             wait = max(clock.lag for clock in self.sensors.values())
             self.opening = now + min(wait, LONGEST_START) + self.lateness
 
+    def miss(self, delivery: Delivery) -> None:
+        """Wait a little longer from now on, if jitter is why this message was late."""
+        clock, now = self.sensors.get(delivery.sensor), delivery.now
+        stuck = clock is None or (delivery.oldest == clock.latest and clock.heard < now)
+        most = JITTER * self.lateness
+        if not stuck and self.front - delivery.oldest < 2 * most:
+            raised = max(self.wary, now) + JITTER_STEP / JITTER_HEALING
+            self.wary = min(raised, now + most / JITTER_HEALING)
+
     def watermark(self, now: float, end: float) -> float:
         """The time before which all readings should be in. At most `end`, which is past the front.
 
@@ -143,18 +157,19 @@ class Clocks(Struct):
         """
         if now < self.opening:
             return -inf
+        lateness = self.lateness + max(self.wary - now, 0.0) * JITTER_HEALING
         promised, level = inf, not self.first_round and self.lacking <= 0
         for clock in self.sensors.values():
-            if clock.is_live(now, self.lateness):
+            if clock.is_live(now, lateness):
                 running = max(now - clock.heard - clock.lag, -clock.disorder)
                 promised = min(promised, clock.latest + running)
                 level = level and clock.latest - clock.disorder == self.front
-        promised -= self.lateness
-        quiet = now - self.heard - self.lateness - (end - self.front) * self._slowness()
+        promised -= lateness
+        quiet = now - self.heard - lateness - (end - self.front) * self._slowness()
         if (level and quiet >= BRIEF) or (promised >= end and quiet >= GRACE):
             promised = end
         else:
-            promised = min(promised, self.front - self.lateness)
+            promised = min(promised, self.front - lateness)
         if self.bursts:
             self.bursts = [burst for burst in self.bursts if burst[0] > now]
             promised = min([promised, *(oldest for _, oldest in self.bursts)])

@@ -181,16 +181,20 @@ class Intake(Struct):
         self.counts.duplicate += len(prints) - int(fresh.sum())
         starts = np.cumsum([0, *(delivery.size for delivery, _ in refused[:-1])])
         counts = np.add.reduceat(fresh, starts).tolist()
+        late = None
         for (delivery, invalid), count in zip(refused, counts, strict=True):
             if invalid:
                 self.counts.invalid += count
-            else:
+            elif count:
                 self.counts.late += count
+                late = delivery
             source = self.sources[delivery.sensor]
             source.late += count > 0
             if count and (invalid or source.late >= _LATE_STREAK):
                 error = delivery.oldest - self.clocks.front
                 self.notes.bad_clock(f"sensor {delivery.sensor!r}", error)
+        if late is not None:  # once, so that one backlog does not count as lasting jitter
+            self.clocks.miss(late)
 
     def _settle(self, dispute: Dispute, won: bool | None) -> None:
         if won is None:

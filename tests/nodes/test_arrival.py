@@ -191,3 +191,13 @@ def test_targets_are_not_lost_between_batches(site):
             site.send(pipeline, now, group)
         pipeline.poll(now)
         assert not pipeline.fusion.lost()
+
+
+def test_jitter_is_learned(site):
+    rows = site.rows(np.arange(600) / 10)
+    jitter = np.random.default_rng(0).exponential(0.1, len(rows))
+    outcome = site.run(
+        [(r[2] + delay, [r]) for r, delay in zip(rows, jitter, strict=True)], tick=0.05
+    )
+    assert outcome.fusion.counts.late < 0.015 * len(rows)
+    assert np.median(outcome.delay) < 1
