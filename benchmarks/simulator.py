@@ -1,6 +1,6 @@
 """`simnet.run` beside Stone Soup's architecture simulation and a bare SimPy pipeline.
 
-Run `python benchmarks/simulator.py`, with `stonesoup[architectures]` installed. Times are CPU time
+Run `python benchmarks/simulator.py`, with the `bench` extra installed. Times are CPU time
 on one core, the best of three. Ours include loading the scenario, making the world and scoring.
 """
 
@@ -36,16 +36,17 @@ EPOCHS = 300
 ITEMS = 100_000
 START = datetime(2020, 1, 1)
 
-# Changes to `tracking`, whose nodes wake twice a second. A wake costs as much as 100 messages.
+# Changes to `tracking`, which has six sensors at 50 Hz. The nodes' wakes are part of the cost.
 SINGLE = {
     "every reading a message": {},
     "the same through two estimators": {"estimators.count": 2, "estimators.split": "sensor"},
     "the same at 10 Hz": {"sensors.rate": 10, "duration": 600},
+    "300 epochs only": {"duration": 6},
 }
 BATCHED = {
-    "batches of 100 at 1 kHz": {"sensors.batch": 100, "sensors.rate": 1000},
-    "batches of 100 at 50 Hz": {"sensors.batch": 100, "duration": 1200},
-    "the same with a tick of 20 s": {"sensors.batch": 100, "duration": 2400, "tick": 20},
+    "batches of 100": {"sensors.batch": 100, "duration": 2400},
+    "the same at 1 kHz": {"sensors.batch": 100, "sensors.rate": 1000},
+    "the same at 50 Hz with a tick of 0.5 s": {"sensors.batch": 100, "duration": 1200, "tick": 0.5},
 }
 
 

@@ -22,7 +22,7 @@ SITE_ONLY |= {"noise", "offsets", "gains"}
 
 def check_scenario(document: dict[str, Any]) -> Scenario:
     """The scenario that a document describes, with what its tables inherit filled in."""
-    if (version := document.get("version", 1)) != 1:
+    if isinstance(version := document.get("version"), int) and version > 1:
         raise InputError(f"This release reads version 1, not {version!r}. Upgrade simnet.")
     scenario: Scenario = _build(Scenario, document, "")
     if not scenario.targets and not scenario.arrays:

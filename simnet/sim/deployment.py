@@ -6,6 +6,7 @@ from functools import partial
 
 import simpy
 
+from nodes.errors import InputError
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates
 from simnet.sim import dealing
@@ -22,15 +23,29 @@ Watcher = Callable[[str | None, FusionNode, Estimates], None]
 
 KINDS = ("readings", "partials", "estimates", "weights", "status")
 JITTERS = 3  # mean delays that the fusion node allows each hop: 95% of packets are in by then
-WEIGHTS_ROUNDS = 5  # ticks, or sensors' messages, between messages of weights, which change slowly
+WEIGHTS_TICKS = 5  # the fewest between messages of weights, which change slowly
+MOST_WAKES = 10_000_000  # of a pipeline's nodes together: about an hour's work
 MOMENT = 1e-6  # seconds that put one event after another
+
+# A wake costs as much as dozens of messages, so by default the nodes let some gather.
+ROUNDS = 5  # messages of the fastest sensor
+SHORTEST_TICK = 0.5  # seconds
+FEWEST_TICKS = 20  # in a run, so that a short one is still a stream
 
 
 class Deployment:
     """Starts the processes, which end with the world's duration."""
 
-    def __init__(self, world: World, broker: Broker, tick: float, watch: Watcher | None) -> None:
-        self.world, self.tick = world, tick
+    def __init__(
+        self, world: World, broker: Broker, tick: float | None, watch: Watcher | None
+    ) -> None:
+        self.world = world
+        self._rounds = ROUNDS * world.batch / max(sensor.rate for sensor in world.sensors)
+        self.tick = tick or max(min(self._rounds, world.duration / FEWEST_TICKS), SHORTEST_TICK)
+        if (world.estimators.count + 1) * world.duration / self.tick > MOST_WAKES:
+            raise InputError(
+                f"The nodes would wake over {MOST_WAKES:,} times. Choose a longer tick."
+            )
         self._broker, self._env, self._watch = broker, broker.env, watch
         self.tallies = {kind: Tally() for kind in KINDS}
         self.subscriber = Client(broker, Link(), world.random)
@@ -91,8 +106,7 @@ class Deployment:
         """Wakes just after the estimators, when their partials should be in."""
         link = self._broker.network.nodes
         behind = 2 * (link.latency + JITTERS * link.jitter) + MOMENT
-        sending = self.world.batch / max(sensor.rate for sensor in self.world.sensors)
-        every = math.ceil(WEIGHTS_ROUNDS * max(sending / self.tick, 1))
+        every = max(round(self._rounds / self.tick), WEIGHTS_TICKS)
         for count, time in enumerate(self._ticks(0.0, math.inf), start=1):
             yield self._at(time + behind)
             self._wake_fusion()

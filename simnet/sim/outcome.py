@@ -45,7 +45,8 @@ def outcome(deployment: Deployment, scenario: Scenario) -> Result:
     for name, scores in _subscriber_scores(deployment, scenario).items():
         targets[name] |= scores
 
-    sections: dict[str, Any] = {"network": _network(deployment.tallies, world)}
+    sections: dict[str, Any] = {"tick": deployment.tick}
+    sections["network"] = _network(deployment.tallies, world)
     if posterior := diagnose(p for each in deployment.estimators if (p := each.node.posterior)):
         sections["posterior"] = posterior
     sensors = _sensors(host.node.sensors(), world)
@@ -101,7 +102,7 @@ def _subscriber_scores(deployment: Deployment, scenario: Scenario) -> dict[str, 
     """
     world, settings = deployment.world, deployment.world.settings
     period = 1 / min(sensor.rate for sensor in world.sensors)
-    due = world.batch * period + settings.window + settings.lateness + scenario.tick
+    due = world.batch * period + settings.window + settings.lateness + deployment.tick
     stale = scenario.stale_after or 2 * due + SPARE_PERIODS * period
     clock = np.linspace(due, world.duration, CLOCK_POINTS if due < world.duration else 1)
     clock[-1] = world.duration

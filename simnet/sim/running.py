@@ -6,7 +6,6 @@ from typing import Any
 import simpy
 import simpy.rt
 
-from nodes.errors import InputError
 from simnet.result import Result
 from simnet.sim.broker import Broker
 from simnet.sim.deployment import Deployment, Process, Watcher
@@ -18,7 +17,6 @@ from simnet.sim.world import make_worlds
 Progress = Callable[[float], None]
 
 GRACE = 600.0  # seconds past the end, and any lateness, for which senders go on trying
-MOST_WAKES = 10_000_000  # of all nodes together: about an hour's work
 PROGRESS_STEPS = 100
 
 
@@ -46,9 +44,6 @@ def simulate(
 ) -> Result:
     """Run a loaded scenario, as fast as possible or at `speed` times real time."""
     worlds = make_worlds(scenario)
-    nodes = sum(world.estimators.count + 1 for world in worlds)
-    if nodes * scenario.duration / scenario.tick > MOST_WAKES:
-        raise InputError(f"The nodes would wake over {MOST_WAKES:,} times. Choose a longer tick.")
     env = simpy.rt.RealtimeEnvironment(0, 1 / speed, strict=False) if speed else simpy.Environment()
     lateness = max(world.settings.lateness for world in worlds)
     broker = make_broker(env, scenario.network, horizon=scenario.duration + lateness + GRACE)

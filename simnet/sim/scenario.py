@@ -146,8 +146,8 @@ class Scenario(Spec, frozen=True):
     description: str = ""
     seed: Annotated[int, Meta(ge=0)] = 0
     duration: Positive = 60.0
-    tick: Positive = 0.5
-    """How often the nodes wake to read their messages."""
+    tick: Positive | None = None
+    """How often the nodes wake to read their messages. By default it suits the sensors' pace."""
     stale_after: Positive | None = None
     """The age past which an estimate no longer counts as available."""
     sensors: AnchorSensors = AnchorSensors()

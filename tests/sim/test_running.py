@@ -111,7 +111,7 @@ def test_an_outage_hides_in_the_rows_and_shows_on_the_clock():
 
 
 def test_batching_saves_bytes_and_costs_time():
-    single, batched = (short("tracking", sensors__batch=size) for size in (1, 100))
+    single, batched = (short("tracking", sensors__batch=size, tick=0.1) for size in (1, 100))
     assert_array_equal(single.table["x"], batched.table["x"])
     one, hundred = (r.summary["network"]["topics"]["readings"] for r in (single, batched))
     assert (one["messages"], hundred["messages"]) == (6000, 60)
@@ -154,6 +154,12 @@ def test_a_seed_repeats_and_another_differs():
     first, again, other = (simnet.run("site", seed, {"duration": 10}) for seed in (1, 1, 2))
     assert json.dumps(first.summary, allow_nan=False) == json.dumps(again.summary)
     assert scores(first) != scores(other)
+
+
+def test_a_day_of_slow_sensors_does_not_wake_the_nodes_twice_a_second():
+    result = simnet.run({"duration": 86_400, "arrays": {"room": {"rate": 1 / 60}}})
+    assert result.summary["tick"] == pytest.approx(300)
+    assert (result.summary["readings"]["received"], scores(result)["availability"]) == (8640, 1)
 
 
 def test_a_tick_that_would_never_finish_is_refused():
