@@ -28,7 +28,7 @@ MOST_WAKES = 10_000_000  # of a pipeline's nodes together: about an hour's work
 MOMENT = 1e-6  # seconds that put one event after another
 
 # A wake costs as much as dozens of messages, so by default the nodes let some gather.
-ROUNDS = 5  # messages of the fastest sensor
+ROUNDS = 10  # messages of the fastest sensor
 SHORTEST_TICK = 0.5  # seconds
 FEWEST_TICKS = 20  # in a run, so that a short one is still a stream
 

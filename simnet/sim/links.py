@@ -63,7 +63,8 @@ class Link:
         self._env, self._deliver, self._retry, self._horizon = env, deliver, retry, horizon
         self._bandwidth, self._free_at = spec.bandwidth, 0.0
         self._fates = _fates(spec, random)
-        self._gaps = heapq.merge(sorted(spec.outages), _bursts(spec, random))
+        outages = sorted((start, end) for start, end in spec.outages)
+        self._gaps = heapq.merge(outages, _bursts(spec, random, horizon))
         self._gap_start = self._gap_end = -math.inf
 
     def send(self, now: float, message: Message, attempt: int = 1, arrived: bool = False) -> None:
@@ -120,12 +121,12 @@ def _fates(spec: scenario.Link, random: Streams) -> Iterator[Fate]:
     return itertools.chain.from_iterable(iter(draw, None))
 
 
-def _bursts(spec: scenario.Link, random: Streams) -> Iterator[tuple[float, float]]:
+def _bursts(spec: scenario.Link, random: Streams, until: float) -> Iterator[tuple[float, float]]:
     """Gilbert's two-state channel in continuous time: the spells in which nothing gets through."""
     if spec.burst_every is None:
         return
     rng, end = random("bursts"), 0.0
-    while True:
+    while end < until:
         start = end + rng.exponential(spec.burst_every)
         end = start + rng.exponential(spec.burst_length)
         yield start, end

@@ -126,6 +126,11 @@ def test_one_link_can_differ_and_a_network_that_carries_nothing_is_a_result():
     assert (len(silent.table["x"]), scores(silent)["availability"]) == (0, 0)
 
 
+def test_one_link_can_have_both_outages_and_bursts():
+    link = {"outages": [[0, 10]], "burst_every": 1, "burst_length": 1e-9}
+    assert short("tracking", network__links__A0=link).summary["readings"]["received"] == 5500
+
+
 def test_several_targets_in_three_dimensions_with_zones():
     corners = [[0, 0, 0], [9, 0, 3], [9, 9, 0], [0, 9, 3], [4, 4, 6], [4, -3, 5]]
     still = {"kind": "still", "position": [2, 2, 1]}
@@ -158,7 +163,7 @@ def test_a_seed_repeats_and_another_differs():
 
 def test_a_day_of_slow_sensors_does_not_wake_the_nodes_twice_a_second():
     result = simnet.run({"duration": 86_400, "arrays": {"room": {"rate": 1 / 60}}})
-    assert result.summary["tick"] == pytest.approx(300)
+    assert result.summary["tick"] == pytest.approx(600)
     assert (result.summary["readings"]["received"], scores(result)["availability"]) == (8640, 1)
 
 
