@@ -22,6 +22,7 @@ from nodes.tracking import Tracker, smooth
 Progress = Callable[[float], None]
 
 _CHUNK = 262_144  # readings between two reports of progress
+_FEEDBACK = 256  # or between two turns of learned weights to the own estimates, if a rule uses them
 
 
 class NeedsWholeRecord(Exception):
@@ -83,15 +84,7 @@ class Record:
         if not online and self.settings.rule == "refined" and self.settings.weighting == "running":
             summaries = summarise(rows, self.settings)
             return self._result(*smooth(summaries, self.settings, self.anchors, progress))
-        parts: list[Estimates] = []
-        rest: Readings | None = rows
-        while rest is not None:
-            edge = self._edge(float(rest.time[_CHUNK])) if len(rest.time) > _CHUNK else inf
-            due, rest = split(rest, edge if edge > rest.time[0] else inf)
-            parts += [self._fuse(due)] if due else []
-            if progress is not None:
-                progress(1 - (len(rest.time) if rest else 0) / len(rows.time))
-        return self._result(join(parts), self._fusion.tracker)
+        return self._result(self._fuse(rows, progress), self._fusion.tracker)
 
     def _edge(self, time: float) -> float:
         return window_start(time, self.settings.window) if self.settings.whole_windows else time
@@ -135,7 +128,21 @@ class Record:
         self._counts.invalid += len(usable) - int(usable.sum())
         return take(rows, usable)
 
-    def _fuse(self, readings: Readings) -> Estimates:
+    def _fuse(self, readings: Readings, progress: Progress | None = None) -> Estimates:
+        size, parts = _CHUNK if self._shares is None else _FEEDBACK, []
+        rest: Readings | None = readings
+        while rest is not None:
+            edge = self._edge(float(rest.time[size])) if len(rest.time) > size else inf
+            due, rest = split(rest, edge)
+            if due is None:  # one window or epoch is longer than that
+                size *= 2
+                continue
+            parts.append(self._fuse_piece(due))
+            if progress is not None:
+                progress(1 - (len(rest.time) if rest else 0) / len(readings.time))
+        return join(parts)
+
+    def _fuse_piece(self, readings: Readings) -> Estimates:
         rows = summarise(readings, self.settings)
         if self._shares is None:
             return self._fusion.fuse(rows)

@@ -161,3 +161,10 @@ def test_the_rule_in_the_manual(site, tmp_path):
     settings = Settings(rule=f"{path}:Nearest", window=1.0)
     sent, estimates = deal(site, site.rows(np.arange(20) / 10), settings, 2)
     assert estimates.mean[-1].tolist() in [partial.own.mean[0].tolist() for partial in sent[-2:]]
+
+
+def test_own_estimates_in_a_record_use_the_learned_weights(site):
+    rows = site.rows(np.arange(600) / 10, noise=[0.02, 0.02, 0.02, 1, 1, 1], speed=0)
+    settings = Settings(rule="lmse", calibration="none")
+    mean = fuse_record(site.readings(rows), settings, site.anchors).estimates.mean
+    assert np.sqrt(np.mean((mean[300:] - (2, 3)) ** 2)) < 0.05  # equal weights give 0.4
