@@ -167,4 +167,4 @@ def test_own_estimates_in_a_record_use_the_learned_weights(site):
     rows = site.rows(np.arange(600) / 10, noise=[0.02, 0.02, 0.02, 1, 1, 1], speed=0)
     settings = Settings(rule="lmse", calibration="none")
     mean = fuse_record(site.readings(rows), settings, site.anchors).estimates.mean
-    assert np.sqrt(np.mean((mean[300:] - (2, 3)) ** 2)) < 0.05  # equal weights give 0.4
+    assert np.sqrt(np.mean((mean[300:] - (2, 3)) ** 2)) < 0.05
