@@ -41,6 +41,8 @@ class SensorModel:
     """Of one sensor's gain about the shared one."""
     level_spread: float = 0.0
     """Of the offset that a target adds to all its readings."""
+    roaming: float = 30.0
+    """How far from its sensors a target may be, in sizes of the site."""
     blocked_sign: int = 0
     """Which way an obstacle moves a reading: +1, −1, or 0 for neither."""
 

@@ -22,5 +22,6 @@ RSSI = SensorModel(
     gain_spread=0.7,
     own_gain_spread=0.2,
     level_spread=4.0,
+    roaming=0.25,  # or a far, loud target would fit as well as a near, quiet one
     blocked_sign=-1,
 )

@@ -25,6 +25,8 @@ OFFSET_CHANCES = np.r_[2.0, np.minimum(1.0, _STEPS**-1.2) * np.minimum(1.0, _STE
 GAIN_SPREADS, GAIN_CHANCES = np.array([0.0, 0.1, 1.0, 10.0]), np.array([2.0, 1.0, 1.0, 0.02])
 SHARED_SPREADS, SHARED_CHANCES = np.array([0.0, 1.0, 100.0]), np.array([1.0, 1.0, 0.001])
 
+PLACES = 30.0
+FLAWED_ODDS = 1.0
 SETTLED = 0.1  # iterations end once a step gains less than this χ² for each parameter
 MOST_STEPS = 12
 GROWTH = 0.3  # a young site is calibrated again whenever its readings have grown by this share
@@ -72,14 +74,15 @@ class Calibration:
             return
         noise = float(np.median(heard))
         for _ in range(MOST_STEPS):
-            normal, totals = np.zeros((2, size, 2, size + 1)), np.zeros(6)
+            normal, totals = np.zeros((2, size, 2, size + 1)), np.zeros(8)
             _normal_equations(measure, memory, room[0], normal, totals)
             if self._step(memory, normal, totals, noise) < SETTLED * size:
                 break
 
     def _step(self, memory: Memory, normal: Floats, totals: Floats, noise: float) -> float:
         site, size = memory.site[0], self.own.shape[1]
-        energy, expected, curvature, freedom, h_sum, entries = totals
+        energy, expected, curvature, freedom, h_sum, entries, white_curvature, tempered = totals
+        normal *= tempered / expected if expected > 0 else 1.0
         if entries:
             self.own[0] += (h_sum / entries - self.pivot) * self.own[1]
             self.pivot[0] = h_sum / entries
@@ -91,8 +94,13 @@ class Calibration:
         first = np.array([[noise], [self.model.own_gain_spread**2]])
         own_prior = np.where(np.isnan(self.own_prior), first, self.own_prior) * self.learned
         prior = np.r_[own_prior.ravel(), self.shared_prior]
+        slab = np.r_[(first * self.learned).ravel(), self.shared_variance]
+        root = np.sqrt(slab)
+        inner = np.eye(len(prior)) + root[:, None] * information * root
+        log_odds = 0.5 * (root * evidence @ np.linalg.solve(inner, root * evidence) - np.linalg.slogdet(inner)[1])
+        flawed = 1.0 / (1.0 + np.exp(min(-log_odds, 30.0)) / FLAWED_ODDS)
         for last in (False, False, True):
-            root = np.sqrt(prior)
+            root = np.sqrt(prior * (flawed if last else 1.0))
             scaled = np.linalg.inv(np.eye(len(prior)) + root[:, None] * information * root)
             covariance = root[:, None] * scaled * root
             values = covariance @ evidence
@@ -113,6 +121,7 @@ class Calibration:
             before = site["link_variance"]
             excess = energy * max(1.0 - gained / max(freedom, gained), 0.0) ** 0 - expected * spare
             site["link_variance"] = max(before + excess / curvature, 0.3 * before)
+            site["link_doubt"] = max(site["link_variance"] - 2 * np.sqrt(2 / white_curvature), 0)
             gained += (site["link_variance"] - before) ** 2 * curvature / 2
         return gained
 
@@ -158,7 +167,8 @@ def _normal_equations(
     `totals` gathers the score of τ² and its curvature, the degrees of freedom, and the sum of h.
     """
     site, gradient = memory.site[0], normal.shape[1]
-    for slot in range(min(site.frames, len(memory.frames))):
+    frames = min(site.frames, len(memory.frames))
+    for slot in range(frames):
         frame = memory.frames[slot]
         seen, track = room[: frame.size], memory.tracks[max(frame.track, 0)]
         level = track.level if frame.track >= 0 else frame.level
@@ -188,3 +198,5 @@ def _normal_equations(
             totals[3] += freedom
             totals[4] += a.h
             totals[5] += 1.0
+            totals[6] += freedom / a.variance**2
+            totals[7] += freedom / (a.variance + a.crowd + site.link_doubt * frames / PLACES)

@@ -10,11 +10,12 @@ from nodes.jit import kernel, step
 from nodes.messages import Codes, Floats
 from nodes.models.base import Measure
 from nodes.tracking import hindsight, keyframes, motion, noise
-from nodes.tracking.fix import Fix, find_fix, linearise, misfit
+from nodes.tracking.fix import Fix, WORST, find_fix, linearise, misfit
 from nodes.tracking.linalg import (
     ORIGIN,
     ZERO,
     along,
+    dot,
     matrix,
     plus,
     plus_outer,
@@ -29,8 +30,8 @@ from nodes.tracking.review import review
 from nodes.tracking.search import confine, search, vague_prior
 from nodes.tracking.twins import compare_pairs
 
-LOST = 0.4  # the share of misfitting readings at which the target is looked for afresh
-FOUND = 12.0  # the misfit that a new position must save to be believed
+LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is looked for afresh
+FOUND = 16.0  # the misfit that a new position must save to be believed
 GAP = 5.0  # cycles of silence, after which a track starts afresh
 ADRIFT = 10.0  # if its variance has grown to this many keyframes
 TOGETHER = 0.2  # readings within this share of a cycle are compared as possible twins
@@ -113,6 +114,7 @@ def _take_epoch(
             track.placed = track.released = False
             track.cycle *= 1.5
     links = track.links
+    site.pinned -= site.pinned > 0 and not track.readings
     count, repeated = _hear(memory, rows, first, track, seen)
     smoothing = len(opposite) > 0
 
@@ -120,7 +122,10 @@ def _take_epoch(
     if site.spatial and links <= site.dims and links < track.links:
         track.placed = track.released = False
     afresh = not (track.placed and (repeated or track.released))
-    if afresh:
+    foreseen = afresh and smoothing and opposite[size] > 0.0 and track.cycle > 0.0
+    if foreseen:
+        fix = _adopt(measure, site, track, seen, opposite)
+    elif afresh:
         fix = _place(measure, memory, track, room[1])
         _follow(measure, site, seen, fix)
     else:
@@ -135,10 +140,10 @@ def _take_epoch(
         fix = find_fix(measure, site, seen, mean, prior, mean)
         if smoothing:
             hindsight.remember(size, belief, track.prediction)
-        if _is_lost(track, seen):
+        if _is_lost(track, seen) and not merged:
             fix = _look_again(measure, memory, track, room[1], seen, fix)
         if not site.static:
-            motion.correct(site, track, fix)
+            motion.correct(site, track, fix, max(track.inflation, 1.0) ** DILUTE)
 
     _learn(memory, rows, first, track, seen, fix, afresh)
     if site.static and track.placed:
@@ -160,7 +165,7 @@ def _take_epoch(
     if track.placed:
         keyframes.add_position(track, fix.position, count)
         moved_on = keyframes.is_over(site, track, position) and not afresh
-        if afresh or moved_on or track.readings >= track.review:
+        if (afresh and not foreseen) or moved_on or track.readings >= track.review:
             review(measure, memory, target, room[1], moved_on)
         if track.readings >= track.pairing and not afresh:
             _pair(measure, memory, track, room[1], fix)
@@ -182,7 +187,7 @@ def _hear(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) 
         if link.interval:
             repeated = True
             track.cycle += 0.05 * (link.interval - track.cycle) if track.cycle else link.interval
-        observe_latest(seen[i], sensor, link, track.level)
+        observe_latest(seen[i], sensor, link, track)
         seen[i].link = index
         count += rows.count[row]
     return count, repeated
@@ -213,6 +218,22 @@ def _place(measure: Measure, memory: Memory, track: Record, room: Records) -> Fi
         track.placed = True
     motion.place(track, fix.position, fix.covariance)
     return fix
+
+
+@step
+def _adopt(measure: Measure, site: Record, track: Record, seen: Records, opposite: Floats) -> Fix:
+    """Start where the opposite pass saw the target, but so vaguely that nothing counts twice."""
+    mean, prior = hindsight.position_in(2 * site.dims, opposite, track.height)
+    fix = find_fix(measure, site, seen, mean, prior, mean)
+    motion.place(track, fix.position, plus(ZERO, fix.covariance, BORROWED))
+    if not site.static:
+        motion.release(site, track, fix.covariance)
+    track.placed = track.released = True
+    track.review = track.readings + 4.0 * (site.dims + 1)
+    return fix
+
+
+BORROWED = 30.0
 
 
 @step
@@ -248,9 +269,13 @@ def _follow(measure: Measure, site: Record, seen: Records, fix: Fix) -> None:
 
 @step
 def _is_lost(track: Record, seen: Records) -> bool:
+    """Whether about the last cycle of readings fitted much worse than chance allows."""
+    fresh = min(len(seen) / track.links, 1.0)
+    track.surprise *= 1.0 - fresh
+    track.case *= 1.0 - 0.5 * fresh
     for one in seen:
-        track.surprise += (one.rejected - track.surprise) / max(track.links, 3)
-    return bool(track.surprise > LOST)
+        track.surprise += min(one.residual**2 / (one.variance + one.crowd), WORST) - 1.0
+    return bool(track.surprise > LOST + 2.0 * math.sqrt(2.0 * track.links))
 
 
 @step
@@ -260,16 +285,23 @@ def _look_again(
     """If the sensors' latest readings agree on another place, allow the target to have jumped."""
     site = memory.site[0]
     latest = room[: gather(memory, track, room, 1.0)]
-    found = search(measure, site, track, latest)
+    linearise(measure, site, latest, fix.position)
+    for one in latest:  # the target has moved since the older ones
+        age = track.heard - memory.links[one.link].heard
+        one.crowd += (age * dot(vector(one.slope), vector(track.velocity))) ** 2
+    if track.surprise > 0.3 * WORST * track.links or not site.spatial:
+        found = search(measure, site, track, latest)
+    else:
+        mean, prior = vague_prior(site, track.height, latest)
+        found = find_fix(measure, site, latest, mean, prior, fix.position)
     saved = misfit(measure, site, latest, fix.position)
     saved -= misfit(measure, site, latest, found.position)
-    if saved < FOUND:
-        track.surprise *= 0.5
+    if saved + track.case < FOUND:
+        track.case += max(saved, 0.0) * min(len(seen) / len(latest), 1.0)
         return fix
-    track.surprise = 0.0
+    track.surprise = track.case = 0.0
     jump = plus_outer(found.covariance, along(found.position, fix.position, -1.0), 1.0)
-    motion.leap(track, fix.position, found.position, jump)
-    keyframes.close(memory, track)
+    motion.leap(site, track, fix.position, found.position, jump)
     prior = plus(found.covariance, found.covariance, 3.0)
     return find_fix(measure, site, seen, found.position, prior, found.position)
 
@@ -291,7 +323,7 @@ def _learn(
             link.jitter = link.variance
         else:
             noise.learn(site, sensor, link, one, rows.scatter[row], rows.spare[row])
-            _watch_drift(track, link, one, fix)
+            _watch_drift(site, track, link, one, fix)
         keyframes.add_reading(site, link, one)
         rows.residual[row], rows.weight[row] = one.residual, one.weight
         if one.rejected or link.stuck:
@@ -305,16 +337,44 @@ DRIFT_MEMORY = 0.01
 
 
 @step
-def _watch_drift(track: Record, link: Record, one: Record, fix: Fix) -> None:
+def _watch_drift(site: Record, track: Record, link: Record, one: Record, fix: Fix) -> None:
     """Average a link's residuals as the filter does, and compare with what white noise leaves."""
-    share = min(one.spread * one.weight * GAIN_SCALE * track.links, 1.0)
+    share = min(track.gain, 1.0)
     link.drift += share * (one.residual * math.sqrt(one.weight) - link.drift)
     keep = 1.0 - DRIFT_MEMORY / track.links
-    track.drift_energy = keep * track.drift_energy + link.drift**2
-    track.drift_expected = keep * track.drift_expected + share / (2.0 - share)
+    spare = max(1.0 - site.dims / track.links, 0.0)
+    track.drift_energy = keep * track.drift_energy + link.drift**2 * (spare > 0.0)
+    track.drift_expected = keep * track.drift_expected + share / (2.0 - share) * spare
+    track.gain += 0.3 / track.links * (
+        GAIN_SCALE * one.spread * one.weight * track.links / site.dims - track.gain
+    )
+    if not site.spatial and track.links > 2:
+        if not track.usual_scatter:
+            track.scatter = track.usual_scatter = link.variance
+        rate = 1.0 + SURGE_RATE / track.links
+        track.scatter *= rate if one.residual**2 > track.scatter else 1.0 / rate
+        track.scatter = max(track.scatter, 0.1 * track.usual_scatter)
+        rate = 1.0 + max(0.01 / track.links, 3.0 / (10.0 + track.readings))
+        track.usual_scatter *= rate if track.scatter > track.usual_scatter else 1.0 / rate
+        track.usual_scatter = max(track.usual_scatter, 1e-3 * link.variance)
+        track.surge = 2.2 * max(track.scatter - SURGE * track.usual_scatter, 0.0)
+    lasting = link.recent - LASTING * link.jitter
+    rate = LASTING_RATE / track.links
+    track.lasting *= 1.0 + rate * (QUANTILE if lasting > track.lasting else QUANTILE - 1.0)
+    track.lasting = max(track.lasting, 1e-3 * min(link.variance, lasting if lasting > 0.0 else 0.0))
+    chance = CHANCE * math.sqrt(2.0 / (max(track.links - site.dims, 1) * (1.0 + share / DRIFT_MEMORY)))
+    track.inflation = max(track.drift_energy / (track.drift_expected + 1e-300) / (1.0 + chance), 1.0)
 
 
-GAIN_SCALE = 0.5
+SURGE_RATE = 1.5
+SURGE = 9.0
+SURGE_DOUBT = 1.0
+GAIN_SCALE = 1.0
+LASTING = 1.5
+LASTING_RATE = 1.0
+QUANTILE = 0.45
+CHANCE = 1.0
+DILUTE = 0.0
 
 
 @step
@@ -336,21 +396,18 @@ def _refine(measure: Measure, memory: Memory, track: Record, room: Records) -> N
 def _pair(measure: Measure, memory: Memory, track: Record, room: Records, fix: Fix) -> None:
     site = memory.site[0]
     seen = room[: gather(memory, track, room, TOGETHER)]
-    linearise(measure, site, seen, fix.position)
-    for one in seen:
-        one.weight = 1.0 / (one.variance + one.crowd)
-        one.rejected = one.residual**2 * one.weight > GATE_
-    if len(seen) > 1:
-        compare_pairs(memory, seen, fix.covariance)
+    if len(seen) > site.dims + 1:
+        compare_pairs(measure, memory, track, seen, fix.position)
     wait = min(site.readings / 100.0, max(PAIRING_CYCLES, len(seen)) * len(seen))
     track.pairing = track.readings + wait
 
 
 @step
 def _report(site: Record, track: Record, beliefs: Floats, epochs: Epochs, epoch: int) -> None:
-    position = confine(site, vector(track.position))
-    inflation = max(1.0, track.drift_energy / (track.drift_expected + 1e-300))
+    position = confine(site, along(vector(track.position), vector(track.hedge), 1.0))
+    inflation = max(track.inflation, 1.0)
     covariance = plus(matrix(track.doubt), matrix(track.covariance), inflation ** INFLATE)
+    covariance = plus_outer(covariance, (1.0, 0.0, 0.0), SURGE_DOUBT * track.surge)
     cell = 0
     for i in range(3):
         for j in range(i, 3):

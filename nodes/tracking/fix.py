@@ -30,6 +30,7 @@ from nodes.tracking.records import Record, Records
 GATE = 20.0  # z² of an outlier: Gaussian noise passes it once in 100,000 readings
 CORE = 5.0  # z² at which the Gaussian core gives way to the tail of a Student t with 4 degrees
 BLOCKED_CORE = 3.0  # the same, on the side to which an obstacle moves a reading
+WORST = 10.0  # the most that one reading can count against a position
 STRAIGHT = 0.05  # h counts as linear while its curvature adds less than this share of the variance
 WIDEST = 0.05  # of distance²: curvature counts up to this doubt, so a vague track still listens
 NEWTON_STEPS = 20
@@ -85,11 +86,11 @@ def linearise(measure: Measure, site: Record, seen: Records, position: Vector) -
 
 @step
 def misfit(measure: Measure, site: Record, seen: Records, position: Vector) -> float:
-    """−2 · log likelihood under heavy tails, up to a constant. It is χ² for small residuals."""
+    """χ², in which no reading counts for more than `WORST`."""
     linearise(measure, site, seen, position)
     total = 0.0
     for one in seen:
-        total += CORE * math.log1p(one.residual**2 / (CORE * (one.variance + one.crowd)))
+        total += min(one.residual**2 / (one.variance + one.crowd), WORST)
     return total
 
 

@@ -5,6 +5,7 @@ The two beliefs rest on different readings, so they combine as independent Gauss
 
 from nodes.jit import step
 from nodes.messages import Floats
+from nodes.tracking.linalg import Matrix, Vector
 
 CONFLICT = 30.0  # χ² past which the two disagree, as across a jump, and the other is set aside
 
@@ -18,6 +19,18 @@ def remember(size: int, belief: Floats, cells: Floats) -> None:
         for j in range(i + 1):
             cells[cell] = -belief[i, j] if (i + j) % 2 else belief[i, j]
             cell += 1
+
+
+@step
+def position_in(size: int, cells: Floats, height: float) -> tuple[Vector, Matrix]:
+    """The position and its covariance in a packed belief."""
+    xx = cells[size]
+    if size == 2:
+        return (cells[0], 0.0, 0.0), (xx, 0.0, 0.0, 0.0, 0.0, 0.0)
+    xy, yy = cells[size + 3], cells[size + 5]
+    if size == 4:
+        return (cells[0], cells[2], height), (xx, xy, 0.0, yy, 0.0, 0.0)
+    return (cells[0], cells[2], cells[4]), (xx, xy, cells[16], yy, cells[18], cells[20])
 
 
 @step

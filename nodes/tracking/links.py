@@ -4,7 +4,9 @@ from nodes.jit import step
 from nodes.tracking.linalg import store, vector
 from nodes.tracking.records import NONE, Memory, Record, Records
 
-FRESH = 3.0  # a link is in use until it has missed about this many readings
+FRESH = 8.0  # a link is in use until it has missed about this many readings
+SURGE_POOL = 1.0
+POOLING = 1.0
 STALE = 50.0  # and is given up after this many
 STUCK_DISCOUNT = 1e4  # a stuck reading keeps just enough weight to hold a lone sensor's value
 
@@ -62,10 +64,10 @@ def observe(one: Record, sensor: Record, value: float, variance: float) -> None:
 
 
 @step
-def observe_latest(one: Record, sensor: Record, link: Record, level: float) -> None:
+def observe_latest(one: Record, sensor: Record, link: Record, track: Record) -> None:
     variance = link.variance * (STUCK_DISCOUNT if link.stuck else 1.0)
-    observe(one, sensor, link.value - level, variance / link.count)
-    one.crowd = (sensor.shared + sensor.crowd) / link.count
+    observe(one, sensor, link.value - track.level, variance / link.count)
+    one.crowd = (sensor.shared + sensor.crowd) / link.count + POOLING * track.lasting + SURGE_POOL * track.surge
     one.sensor = link.sensor
 
 
@@ -77,7 +79,7 @@ def gather(memory: Memory, track: Record, seen: Records, readings: float) -> int
         link = memory.links[index]
         age = track.heard - link.heard
         if age <= readings * max(link.interval, track.cycle) or not track.cycle:
-            observe_latest(seen[size], memory.sensors[link.sensor], link, track.level)
+            observe_latest(seen[size], memory.sensors[link.sensor], link, track)
             seen[size].link = index
             size += 1
         index = link.next

@@ -16,7 +16,10 @@ from nodes.tracking.records import MODES, Record
 STILL, WALK, CRUISE, TURN = range(MODES)
 
 SWITCH = 0.005  # the chance in each cycle of changing to one other mode
-PATIENCE = 30.0  # after this many cycles at rest, leaving it becomes less likely with each more
+LEAP_CHANCE = 1e-3
+CERTAIN = 0.9
+LEAP_BOOST = 3.0
+PATIENCE = 30.0  # after this many cycles with no change of mode, each more makes one less likely
 TURN_RATIO = 50.0  # a turn's process noise over a cruise's
 CLIMB = 0.1  # targets move far less up and down than sideways
 FIRST_WALK = 0.1  # process noise to start from, as variance a cycle over that of one fix
@@ -39,7 +42,7 @@ def place(track: Record, position: Vector, covariance: Matrix) -> None:
                 track.cov[mode, i, j] = 0.0
         _widen(track.cov[mode], 0, covariance, 1.0)
         track.chance[mode] = 1.0 / MODES
-    track.rested = 0.0
+    track.calm = 0.0
 
 
 @step
@@ -61,19 +64,21 @@ def release(site: Record, track: Record, covariance: Matrix) -> None:
 
 
 @step
-def leap(track: Record, start: Vector, end: Vector, jump: Matrix) -> None:
+def leap(site: Record, track: Record, start: Vector, end: Vector, jump: Matrix) -> None:
     """Follow a jump of this covariance, and allow for the change of speed that it may betray."""
     for mode in range(MODES):
+        if (mode != CRUISE) if site.acceleration else mode not in (WALK, TURN):
+            continue
         _widen(track.cov[mode], 0, jump, 1.0)
         for axis in range(3):
             track.mean[mode, 2 * axis] += end[axis] - start[axis]
         for i in range(6):
             track.pull[mode, i] = 0.0
-    _widen(track.cov[TURN], 1, jump, 1.0 / track.cycle**2)
-    _widen(track.cov[CRUISE], 1, jump, 0.01 / track.cycle**2)
+        track.chance[mode] = max(track.chance[mode], LEAP_CHANCE)
+    _widen(track.cov[CRUISE if site.acceleration else TURN], 1, jump, 1.0 / track.cycle**2)
     for mode in (WALK, CRUISE):
         track.evidence[mode] = 0.5 * (track.evidence[mode] + FIRST_EVIDENCE)
-    track.rested = 0.0
+    track.process[WALK] *= LEAP_BOOST
 
 
 @step
@@ -94,8 +99,11 @@ def predict(site: Record, track: Record, dt: float, belief: Floats) -> None:
     """Let the modes hand over, starting from their joint `belief`, and carry each on by dt."""
     size = 2 * site.dims
     cycles = dt / track.cycle
-    track.rested = (track.rested + cycles) * (track.chance[STILL] > 0.5)
-    rate = 0.0 if site.acceleration else SWITCH * cycles * PATIENCE / max(track.rested, PATIENCE)
+    track.calm += cycles
+    for mode in range(MODES):
+        if track.chance[mode] > CERTAIN and mode != track.leader:
+            track.leader, track.calm = mode, 0.0
+    rate = 0.0 if site.acceleration else SWITCH * cycles * PATIENCE / max(track.calm, PATIENCE)
     rate /= 1.0 + MODES * rate
     for mode in range(MODES):
         chance = rate + (1.0 - MODES * rate) * track.chance[mode]
@@ -109,7 +117,7 @@ def predict(site: Record, track: Record, dt: float, belief: Floats) -> None:
 
 
 @step
-def correct(site: Record, track: Record, fix: Fix) -> None:
+def correct(site: Record, track: Record, fix: Fix, dilution: float) -> None:
     """Update each mode with a fix's observations, then the modes' chances and process noise.
 
     The observations' information is factored into one scalar reading for each dimension it spans.
@@ -125,7 +133,7 @@ def correct(site: Record, track: Record, fix: Fix) -> None:
             if variances[axis] > 0.0:
                 value = dot(rows[axis], fix.position) + sums[axis] * variances[axis]
                 z2, ratio, slope, curvature = _observe(
-                    size, track, mode, rows[axis], value, variances[axis]
+                    size, track, mode, rows[axis], value, variances[axis] * dilution
                 )
                 misfit, volume = misfit + z2, volume * ratio
                 score, information = score + slope, information + curvature

@@ -26,7 +26,7 @@ from nodes.tracking.links import FRESH, gather, prune
 from nodes.tracking.records import Memory, Record, Records
 from nodes.tracking.search import is_distinct, mirror_image, reach, trespass, vague_prior
 
-REVIEW_CYCLES = 32.0  # between reviews of a mature track; a young one is reviewed more often
+REVIEW_CYCLES = 16.0  # between reviews of a mature track; a young one is reviewed more often
 PLACE = 0.15  # a keyframe spans this share of the distance to the anchors
 LEVEL_MEMORY = 0.98  # of a target's own level, for each keyframe
 MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to be the only one
@@ -43,14 +43,15 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
     pooled = room[: keyframes.pool(measure, memory, track, room)]
     if len(pooled) > site.dims:
         keyframes.save(memory, target, pooled)
-        if site.level_variance:
+        if site.level_variance and not site.pinned:
             _learn_level(measure, site, track, pooled, moved_on)
     mirrored = site.spatial and _check_mirror(measure, site, track, pooled)
     if moved_on:
         keyframes.close(memory, track)
     seen = room[: gather(memory, track, room, 1e9 if site.static else FRESH)]
     _assess(measure, memory, track, seen, mirrored)
-    track.review = track.readings + min(0.2 * track.readings, REVIEW_CYCLES * len(seen))
+    wait = min(0.2 * track.readings, REVIEW_CYCLES * len(seen))
+    track.review = track.readings + (wait if len(seen) > site.dims else 0.25 * wait)
 
 
 @step
@@ -83,10 +84,13 @@ def _check_mirror(measure: Measure, site: Record, track: Record, pooled: Records
         return False
     here = keyframes.frame_position(site, track)
     image = mirror_image(site, pooled, here)
+    if not squared_distance(here, image):
+        return False
     margin = misfit(measure, site, pooled, image) + trespass(site, image)
     margin -= misfit(measure, site, pooled, here) + trespass(site, here)
     above = site.dims == 3 and (here[2] - image[2]) ** 2 > 0.9 * squared_distance(here, image)
-    if margin < -MIRROR_MARGIN or (margin < 1.0 and above and here[2] > image[2]):
+    whole = len(pooled) == track.links
+    if (whole and margin < -MIRROR_MARGIN) or (margin < 1.0 and above and here[2] > image[2]):
         _reflect(site, track, pooled)
     return bool(abs(margin) < MIRROR_MARGIN)
 
@@ -118,16 +122,21 @@ def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirr
     doubt = _calibration_doubt(memory, track, seen, snapshot)
 
     track.status, track.frame_radius = _OK, max(PLACE**2 * distance2, 9.0 * trace(covariance))
+    hedge = ORIGIN
     if site.spatial:
         gap = along(mirror_image(site, seen, position), position, -1.0)
         if len(seen) < site.dims:
             track.status = _UNDERDETERMINED
+            hedge = along(vague_prior(site, track.height, seen)[0], position, -1.0)
             doubt = plus(doubt, (1.0, 0.0, 0.0, 1.0, 0.0, site.dims - 2.0), distance2)
         elif covariance[0] + covariance[3] > POOR**2 * distance2:
             track.status = _UNDERDETERMINED
         elif mirrored and (len(seen) == site.dims or is_distinct(covariance, gap)):
             track.status = _AMBIGUOUS if len(seen) > 2 else _UNDERDETERMINED
             doubt = plus_outer(doubt, gap, 0.5)
+            hedge = along(ORIGIN, gap, 0.5 * (len(seen) == 2))
+    outside = position[0] ** 2 + position[1] ** 2 > 0.25 * site.span**2
+    store(track.hedge, hedge if outside and track.readings < 4.0 * (site.dims + 1) else ORIGIN)
     store(track.doubt, doubt)
 
 
@@ -135,7 +144,7 @@ def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirr
 def _calibration_doubt(memory: Memory, track: Record, seen: Records, snapshot: Matrix) -> Matrix:
     """G·Σ·Gᵀ, where G maps the sensors' lasting errors, of covariance Σ, to the position."""
     site, cov = memory.site[0], memory.calibration_cov
-    lasting, common = (0.0 if site.static else site.link_variance), ORIGIN
+    lasting, common = (0.0 if site.static else site.link_doubt), ORIGIN
     doubt = ZERO
     for a in seen:
         gain, total = _influence(a, snapshot), ORIGIN
@@ -146,7 +155,7 @@ def _calibration_doubt(memory: Memory, track: Record, seen: Records, snapshot: M
             total = along(total, _influence(b, snapshot), shared + (lasting if i == j else 0.0))
         doubt = plus(doubt, _symmetric_product(gain, total), 1.0)
         common = along(common, gain, 1.0)
-    if site.level_variance:
+    if site.level_variance and not site.pinned:
         doubt = plus_outer(doubt, common, 1.0 / (track.level_precision + 1.0 / site.level_variance))
     return doubt
 

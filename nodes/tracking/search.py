@@ -23,7 +23,7 @@ from nodes.tracking.linalg import (
 )
 from nodes.tracking.records import Record, Records
 
-VAGUE = 30.0  # the prior's deviation, in sizes of the site: it only keeps the maths finite
+FLAT = 0.1  # anchors whose variance across a plane is below this share of the total lie in it
 ROOM = 0.25  # a target's height is within about this share of the site's size of the anchors'
 TIE = 1.0  # fits whose misfits differ by less are equally good, and the first is kept
 
@@ -34,7 +34,7 @@ def vague_prior(site: Record, height: float, seen: Records) -> tuple[Vector, Mat
     if not site.spatial:
         return (_median(seen), 0.0, 0.0), (1e8 * site.noise, 0.0, 0.0, 0.0, 0.0, 0.0)
     x, y, z = _centroid(seen)
-    wide = (VAGUE * site.span) ** 2
+    wide = site.roaming
     if site.dims == 2:
         return (x, y, height), (wide, 0.0, 0.0, wide, 0.0, 0.0)
     return (x, y, z), (wide, 0.0, 0.0, wide, 0.0, (ROOM * site.span) ** 2)
@@ -52,14 +52,17 @@ def search(measure: Measure, site: Record, track: Record, seen: Records) -> Fix:
     if site.spatial:
         toward = along(ORIGIN, mean, -1.0)  # the middle of the site
         scatter = _scatter(seen, mean, 2)
-        x, y, _ = longest_axis(scatter) if trace(scatter) > 0.0 else (1.0, 0.0, 0.0)
+        if not trace(scatter):
+            scatter = plus_outer((1e-9, 0.0, 0.0, 0.0, 0.0, 0.0), (-toward[1], toward[0], 0.0), 1.0)
+        x, y, _ = longest_axis(scatter)
         side = 1.0 if toward[1] * x - toward[0] * y >= 0.0 else -1.0
         down = -0.5 * ROOM if site.dims == 3 else 0.0
         for ahead, across in ((0.0, 0.1), (0.0, 1.0), (0.0, -1.0), (1.0, 0.1), (-1.0, 0.1)):
             way = (ahead * x - side * across * y, ahead * y + side * across * x, down)
-            start = along(mean, way, site.span)
+            start = along(mean, way, min(site.span, math.sqrt(site.roaming)))
             position = find_fix(measure, site, seen, mean, prior, start).position
             cost = misfit(measure, site, seen, position) + trespass(site, position)
+            cost += squared_distance(position, mean) / site.roaming
             if cost < lowest - TIE:
                 best, lowest = position, cost
     fix = find_fix(measure, site, seen, mean, prior, best)
@@ -82,11 +85,13 @@ def reach(site: Record, seen: Records, position: Vector) -> float:
 
 @step
 def mirror_image(site: Record, seen: Records, position: Vector) -> Vector:
-    """The position reflected in the line or plane that best fits the anchors."""
+    """The position reflected in the line or plane that the anchors lie near, if there is one."""
     centre = _centroid(seen)
     scatter = _scatter(seen, centre, site.dims)
     sphere = (1.0, 0.0, 0.0, 1.0, 0.0, 1.0 if site.dims == 3 else 0.0)
     normal = longest_axis(inverse(plus(scatter, sphere, 1e-9 * site.span**2)))
+    if quadratic(scatter, normal) > FLAT * trace(scatter):
+        return position
     return along(position, normal, -2.0 * dot(along(position, centre, -1.0), normal))
 
 

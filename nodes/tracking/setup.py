@@ -12,6 +12,7 @@ from nodes.settings import Anchors, Settings
 from nodes.tracking import records
 from nodes.tracking.records import NONE, Memory
 
+ROAM = 1.0
 SIGNAL_FRAMES = 64  # keyframes kept of an array: about its last thousand readings
 FEWEST_FRAMES = 256  # and of a site: enough for a few rounds of the floor,
 FRAMES_A_SENSOR = 8  # more where there are many anchors
@@ -52,9 +53,11 @@ def new_memory(
     site["noise"], site["span"] = model.noise**2, 1.0
     site["level_variance"] = model.level_spread**2 * (settings.calibration == "auto")
     site["low"], site["high"], site["spare_link"], site["due"] = -np.inf, np.inf, NONE, 1.0
+    site["pinned"] = 0 if settings.path_loss else 2
     frames = SIGNAL_FRAMES
     if anchors is not None:
         site["span"] = 2 * np.sqrt(np.mean(np.sum((anchors.positions - origin) ** 2, axis=1))) or 1
+        site["roaming"] = (model.roaming * site["span"] * ROAM) ** 2
         frames = max(FEWEST_FRAMES, FRAMES_A_SENSOR * len(anchors.names))
         for side, corner in zip(("low", "high"), settings.bounds or (), strict=False):
             size = min(len(corner), site["dims"])

@@ -101,6 +101,7 @@ class Tracker:
         site["used"] = site["outliers"] = 0.0
         free_links(self.memory, list(self._targets.values()))
         kept = ["height", "level", "level_sum", "level_precision", "process", "evidence"]
+        kept += ["cycle", "status", "doubt", "inflation", "frame_radius", "gain", "lasting", "scatter", "usual_scatter"]
         fresh = np.zeros_like(tracks)
         fresh[kept], fresh["link"], fresh["frame"] = tracks[kept], NONE, NONE
         tracks[:] = fresh

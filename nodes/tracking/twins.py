@@ -7,20 +7,40 @@ each twin's variance is raised so that the group counts about once.
 import math
 
 from nodes.jit import step
-from nodes.tracking.linalg import Matrix, dot, quadratic, times, vector
+from nodes.models.base import Measure
+from nodes.tracking.fix import find_fix
+from nodes.tracking.linalg import Vector, dot, squared_distance, times, vector
 from nodes.tracking.records import NONE, Memory, Record, Records
+from nodes.tracking.search import vague_prior
 
+NEAR = 0.1  # of the size of the site: anchors farther apart see too different a view to agree
 PAIR_MEMORY = 200.0  # samples
 FEWEST_SAMPLES = 12.0
 SIGNIFICANT = 4.0  # standard errors: among thousands of pairs, chance gives three
-LEAST_CORRELATION = 0.4  # below it, treating a pair as independent costs little
+LEAST_CORRELATION = 0.5  # below it, treating a pair as independent costs little
 
 
 @step
-def compare_pairs(memory: Memory, seen: Records, covariance: Matrix) -> None:
-    """Add one sample to each pair of these fitted observations, and regroup their sensors."""
+def compare_pairs(
+    measure: Measure, memory: Memory, track: Record, seen: Records, position: Vector
+) -> None:
+    """Add one sample to each pair of these observations, and regroup their sensors.
+
+    The fix has no motion model, whose lag would look like an error that all sensors share. Nor
+    does it trust any two sensors above the third best: "those two are twins" and "this one is
+    perfect" can explain the same readings.
+    """
+    site = memory.site[0]
+    best = second = third = math.inf
     for one in seen:
-        one.spread = quadratic(covariance, vector(one.slope))
+        variance = one.variance + one.crowd
+        third, second = min(third, max(second, variance)), min(second, max(best, variance))
+        best = min(best, variance)
+    for one in seen:
+        one.variance = max(one.variance, third - one.crowd)
+    mean, prior = vague_prior(site, track.height, seen)
+    covariance = find_fix(measure, site, seen, mean, prior, position).covariance
+    for one in seen:
         sensor = memory.sensors[one.sensor]
         sensor.shared, sensor.crowd, sensor.twin = 0.0, 0.0, NONE
     for i in range(len(seen)):
@@ -28,6 +48,8 @@ def compare_pairs(memory: Memory, seen: Records, covariance: Matrix) -> None:
         reach = times(covariance, vector(a.slope))
         for j in range(i):
             b = seen[j]
+            if squared_distance(vector(a.anchor), vector(b.anchor)) > (NEAR * site.span) ** 2:
+                continue
             pair = memory.pairs[max(a.sensor, b.sensor), min(a.sensor, b.sensor)]
             if not (a.rejected or b.rejected):
                 _sample(pair, a, b, dot(reach, vector(b.slope)))
