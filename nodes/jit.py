@@ -31,6 +31,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True))
 
 
+def entry(function: Function) -> Function:
+    """Compile a kernel that, like a step, allocates nothing and counts no references."""
+    return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, _nrt=False))
+
+
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels take as an argument, so one build serves all of its kind."""
     return _cached(lambda **options: numba.cfunc(signature, **options), function)

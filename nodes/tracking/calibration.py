@@ -7,7 +7,7 @@ offset and a gain that all share.
 
 import numpy as np
 
-from nodes.jit import kernel
+from nodes.jit import entry
 from nodes.messages import Floats
 from nodes.models import SensorModel
 from nodes.models.base import Measure
@@ -157,7 +157,7 @@ class Calibration:
         return result
 
 
-@kernel
+@entry
 def _normal_equations(
     measure: Measure, memory: Memory, room: Records, normal: Floats, totals: Floats
 ) -> None:

@@ -6,13 +6,26 @@ The two beliefs rest on different readings, so they combine as independent Gauss
 from nodes.jit import step
 from nodes.messages import Floats
 from nodes.tracking.linalg import Matrix, Vector
+from nodes.tracking.records import Record
 
 CONFLICT = 30.0  # χ² past which the two disagree, as across a jump, and the other is set aside
 
 
 @step
-def remember(size: int, belief: Floats, cells: Floats) -> None:
+def holds(cells: Floats) -> bool:
+    """Whether there is a packed belief here. Its last cell is a variance."""
+    return bool(len(cells) and cells[_first_variance(len(cells))] > 0.0)
+
+
+@step
+def _first_variance(cells: int) -> int:
+    return 2 if cells == 5 else 4 if cells == 14 else 6
+
+
+@step
+def remember(site: Record, track: Record) -> None:
     """Pack a prediction for the opposite pass, to which every velocity has the other sign."""
+    size, belief, cells = 2 * site.dims, track.belief, site.prediction
     cell = size
     for i in range(size):
         cells[i] = -belief[6, i] if i % 2 else belief[6, i]
@@ -34,15 +47,16 @@ def position_in(size: int, cells: Floats, height: float) -> tuple[Vector, Matrix
 
 
 @step
-def merge(size: int, belief: Floats, cells: Floats, merged: Floats) -> bool:
-    """Combine a belief with a packed one, if there is one and they agree, into `merged[0]`.
+def merge(site: Record, track: Record, cells: Floats) -> bool:
+    """Combine a belief with a packed one, if there is one and they agree, into `site.merged`.
 
-    This is a Kalman update, done by Gaussian elimination. `merged[1]` holds the sum of the two
-    covariances and the gap between the means, and `merged[2]` the cross-covariance.
+    This is a Kalman update, done by Gaussian elimination. `total` holds the sum of the two
+    covariances, with the gap between the means below it.
     """
-    if not cells[size] > 0.0:
+    if not holds(cells):
         return False
-    result, total, cross = merged[0], merged[1], merged[2]
+    size, belief = 2 * site.dims, track.belief
+    result, total, cross = site.merged, site.elimination[0], site.elimination[1]
     cell = size
     for i in range(6):
         result[6, i] = belief[6, i]

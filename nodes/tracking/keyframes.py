@@ -16,13 +16,14 @@ FRAME_MEMORY = 1000.0  # readings of one link, after which a resting target's fr
 
 
 @step
-def add_reading(site: Record, link: Record, one: Record) -> None:
+def add_reading(site: Record, track: Record, link: Record, one: Record) -> None:
     """Add a fitted reading to its link's sums, with the discount that the fix gave it."""
     weight = 0.0 if link.stuck else one.weight
     if not site.static:
         keep = 1.0 - min(link.count / FRAME_MEMORY, 1.0)
         link.mass, link.mass_squared = keep * link.mass, keep * keep * link.mass_squared
         link.value_sum, link.h_sum = keep * link.value_sum, keep * link.h_sum
+    track.frame_readings += link.count
     link.mass += weight
     link.mass_squared += weight * weight / link.count
     link.value_sum += weight * link.value
@@ -30,22 +31,22 @@ def add_reading(site: Record, link: Record, one: Record) -> None:
 
 
 @step
-def add_position(track: Record, position: Vector, readings: float) -> None:
+def add_position(track: Record, position: Vector) -> None:
     if not track.frame_epochs:
         store(track.frame_origin, position)
     store(track.frame_sum, along(vector(track.frame_sum), position, 1.0))
     track.frame_epochs += 1.0
-    track.frame_readings += readings
 
 
 @step
-def is_over(site: Record, track: Record, position: Vector) -> bool:
+def is_over(site: Record, track: Record) -> bool:
     """Whether the target has left the place of its open frame."""
     if site.static or not track.frame_epochs:
         return False
     if not site.spatial:
         return bool(track.frame_readings >= FRAME_CYCLES * track.links)
-    return bool(squared_distance(position, vector(track.frame_origin)) > track.frame_radius)
+    moved = squared_distance(vector(track.position), vector(track.frame_origin))
+    return bool(moved > track.frame_radius)
 
 
 @step

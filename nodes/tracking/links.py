@@ -5,8 +5,6 @@ from nodes.tracking.linalg import store, vector
 from nodes.tracking.records import NONE, Memory, Record, Records
 
 FRESH = 8.0  # a link is in use until it has missed about this many readings
-SURGE_POOL = 1.0
-POOLING = 1.0
 STALE = 50.0  # and is given up after this many
 STUCK_DISCOUNT = 1e4  # a stuck reading keeps just enough weight to hold a lone sensor's value
 
@@ -67,7 +65,7 @@ def observe(one: Record, sensor: Record, value: float, variance: float) -> None:
 def observe_latest(one: Record, sensor: Record, link: Record, track: Record) -> None:
     variance = link.variance * (STUCK_DISCOUNT if link.stuck else 1.0)
     observe(one, sensor, link.value - track.level, variance / link.count)
-    one.crowd = (sensor.shared + sensor.crowd) / link.count + POOLING * track.lasting + SURGE_POOL * track.surge
+    one.crowd = (sensor.shared + sensor.crowd) / link.count + track.lasting
     one.sensor = link.sensor
 
 

@@ -17,6 +17,7 @@ STILL, WALK, CRUISE, TURN = range(MODES)
 
 SWITCH = 0.005  # the chance in each cycle of changing to one other mode
 LEAP_CHANCE = 1e-3
+TURN_WALK = 0.0
 CERTAIN = 0.9
 LEAP_BOOST = 3.0
 PATIENCE = 30.0  # after this many cycles with no change of mode, each more makes one less likely
@@ -42,6 +43,7 @@ def place(track: Record, position: Vector, covariance: Matrix) -> None:
                 track.cov[mode, i, j] = 0.0
         _widen(track.cov[mode], 0, covariance, 1.0)
         track.chance[mode] = 1.0 / MODES
+    _blend(len(track.cross), track)
     track.calm = 0.0
 
 
@@ -61,21 +63,22 @@ def release(site: Record, track: Record, covariance: Matrix) -> None:
     if site.acceleration:
         for mode in range(MODES):
             track.chance[mode] = mode == CRUISE
+    _blend(2 * site.dims, track)
 
 
 @step
-def leap(site: Record, track: Record, start: Vector, end: Vector, jump: Matrix) -> None:
+def leap(site: Record, track: Record, jump: Vector, doubt: Matrix) -> None:
     """Follow a jump of this covariance, and allow for the change of speed that it may betray."""
     for mode in range(MODES):
         if (mode != CRUISE) if site.acceleration else mode not in (WALK, TURN):
             continue
-        _widen(track.cov[mode], 0, jump, 1.0)
+        _widen(track.cov[mode], 0, doubt, 1.0)
         for axis in range(3):
-            track.mean[mode, 2 * axis] += end[axis] - start[axis]
+            track.mean[mode, 2 * axis] += jump[axis]
         for i in range(6):
             track.pull[mode, i] = 0.0
         track.chance[mode] = max(track.chance[mode], LEAP_CHANCE)
-    _widen(track.cov[CRUISE if site.acceleration else TURN], 1, jump, 1.0 / track.cycle**2)
+    _widen(track.cov[CRUISE if site.acceleration else TURN], 1, doubt, 1.0 / track.cycle**2)
     for mode in (WALK, CRUISE):
         track.evidence[mode] = 0.5 * (track.evidence[mode] + FIRST_EVIDENCE)
     track.process[WALK] *= LEAP_BOOST
@@ -92,12 +95,13 @@ def reflect(track: Record, here: Vector, image: Vector) -> None:
         for axis in range(3):
             mean[2 * axis] += normal[axis]
             mean[2 * axis + 1] -= outward * normal[axis]
+    _blend(len(track.cross), track)
 
 
 @step
-def predict(site: Record, track: Record, dt: float, belief: Floats) -> None:
-    """Let the modes hand over, starting from their joint `belief`, and carry each on by dt."""
-    size = 2 * site.dims
+def predict(site: Record, track: Record, dt: float) -> None:
+    """Let the modes hand over to each other, and carry each on by dt."""
+    size, belief = 2 * site.dims, track.belief
     cycles = dt / track.cycle
     track.calm += cycles
     for mode in range(MODES):
@@ -114,10 +118,13 @@ def predict(site: Record, track: Record, dt: float, belief: Floats) -> None:
             _coast(size, mean, cov, pull, track.process[mode], dt)
         else:
             _wander(size, mean, cov, pull, track.process[mode], dt)
+    for x in range(0, size, 2):
+        track.cov[TURN, x, x] += TURN_WALK * track.process[WALK] * dt * (CLIMB if x == 4 else 1.0)
+    _blend(size, track)
 
 
 @step
-def correct(site: Record, track: Record, fix: Fix, dilution: float) -> None:
+def correct(site: Record, track: Record, fix: Fix) -> None:
     """Update each mode with a fix's observations, then the modes' chances and process noise.
 
     The observations' information is factored into one scalar reading for each dimension it spans.
@@ -133,7 +140,7 @@ def correct(site: Record, track: Record, fix: Fix, dilution: float) -> None:
             if variances[axis] > 0.0:
                 value = dot(rows[axis], fix.position) + sums[axis] * variances[axis]
                 z2, ratio, slope, curvature = _observe(
-                    size, track, mode, rows[axis], value, variances[axis] * dilution
+                    size, track, mode, rows[axis], value, variances[axis] * max(track.dilution, 1.0)
                 )
                 misfit, volume = misfit + z2, volume * ratio
                 score, information = score + slope, information + curvature
@@ -144,15 +151,15 @@ def correct(site: Record, track: Record, fix: Fix, dilution: float) -> None:
         total += track.chance[mode]
     for mode in range(MODES):
         track.chance[mode] /= total
+    _blend(size, track)
     if not site.acceleration:
         _learn(track, trace(fix.covariance))
 
 
 @step
-def blend(site: Record, track: Record, belief: Floats) -> None:
-    """The moments of the modes' mixture: row 6 of `belief` is the mean, and rows 0–5 the cov."""
-    size = 2 * site.dims
-    chance, mean = track.chance, track.mean
+def _blend(size: int, track: Record) -> None:
+    """Set the track's belief to the moments of the modes' mixture."""
+    chance, mean, belief = track.chance, track.mean, track.belief
     for i in range(6):
         total = 0.0
         for mode in range(MODES):

@@ -53,6 +53,7 @@ def hear(sensor: Record, link: Record, time: float, value: float, count: float) 
     link.heard, link.value, link.count, sensor.heard = time, value, count, time
     sensor.readings += count
     link.variance = variance_of(sensor, link)
+    link.jitter = link.jitter or link.variance
 
 
 @step
@@ -80,7 +81,7 @@ def learn(
     sample = min(energy / freedom, LARGEST_Z2 * max(link.variance, recent))
     link.recent = max(recent + share * (sample - recent), FINEST * site.noise)
     change = min(0.5 * (error - link.residual) ** 2 * link.count, LARGEST_Z2 * link.variance)
-    link.jitter += RECENT * (change - link.jitter) if link.jitter else link.variance
+    link.jitter += RECENT * (change - link.jitter)
     link.residual = error
 
     memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)

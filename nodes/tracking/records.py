@@ -8,12 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nodes.messages import Status
+
 Record = Any
 """One row of a structured array. Numba gives its fields as attributes."""
 Records = Any
 
 MODES = 4
 NONE = -1
+OK, AMBIGUOUS, UNDERDETERMINED = map(int, Status)
 
 
 def _record(**fields: Any) -> np.dtype[np.void]:
@@ -31,7 +34,6 @@ SITE = _record(
     dims=int,  # how many coordinates are unknown
     spatial=bool,
     static=bool,
-    frozen=bool,  # the calibration is being held as it is
     blocked_sign=float,
     memory=float,
     acceleration=float,  # the user's, or zero to learn it
@@ -47,13 +49,17 @@ SITE = _record(
     pinned=int,  # targets yet to come before their levels can be told from the shared offset
     clock=float,
     readings=float,
-    used=float,
+    counted=float,  # the same, but only in this pass
     outliers=float,
     due=float,  # the count of readings at which to calibrate again
     soonest=float,  # the same, should a sensor be found off its calibration
     frames=int,  # how many keyframes have been opened
     spare_link=int,  # the head of the list of unused links
     spare_links=int,
+    # Room for smoothing.
+    merged=(7, 6),
+    elimination=(2, 7, 6),
+    prediction=(27,),
 )
 
 SENSOR = _record(
@@ -119,9 +125,6 @@ TRACK = _record(
     surprise=float,  # how much worse than usual the last readings fitted
     case=float,  # the evidence so far that it has jumped
     lasting=float,  # the variance of the lasting errors on its typical link
-    scatter=float,
-    usual_scatter=float,
-    surge=float,
     gain=float,  # the share of its position that each cycle renews
     # The motion modes. A state is x, vx, y, vy, z, vz.
     mean=(MODES, 6),
@@ -133,7 +136,7 @@ TRACK = _record(
     score=(MODES,),  # of the last epoch, for log(process noise)
     information=(MODES,),
     cross=(6,),  # room for one column of a Kalman gain
-    prediction=(27,),  # the last, packed for the opposite pass
+    belief=(7, 6),  # the moments of their mixture: a covariance, with the mean below it
     leader=int,  # the last mode to be nearly certain
     calm=float,  # cycles since that changed
     # What the reviews found.
@@ -145,7 +148,10 @@ TRACK = _record(
     hedge=(3,),  # from the position to the middle of those that fit as well
     inflation=float,
     drift_energy=float,
-    drift_expected=float,
+    drift_white=float,
+    dilution=float,
+    calm_noise=float,
+    surge=float,
     # The open keyframe.
     frame=int,
     frame_origin=(3,),

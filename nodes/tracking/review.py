@@ -1,9 +1,8 @@
 """What is checked of a track every few epochs: its keyframe, its level, its status and doubt."""
 
 from nodes.jit import step
-from nodes.messages import Status
 from nodes.models.base import Measure
-from nodes.tracking import keyframes, motion
+from nodes.tracking import keyframes, motion, persistence
 from nodes.tracking.fix import find_fix, linearise, misfit
 from nodes.tracking.linalg import (
     ORIGIN,
@@ -23,7 +22,7 @@ from nodes.tracking.linalg import (
     vector,
 )
 from nodes.tracking.links import FRESH, gather, prune
-from nodes.tracking.records import Memory, Record, Records
+from nodes.tracking.records import AMBIGUOUS, OK, UNDERDETERMINED, Memory, Record, Records
 from nodes.tracking.search import is_distinct, mirror_image, reach, trespass, vague_prior
 
 REVIEW_CYCLES = 16.0  # between reviews of a mature track; a young one is reviewed more often
@@ -32,7 +31,6 @@ LEVEL_MEMORY = 0.98  # of a target's own level, for each keyframe
 MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to be the only one
 POOR = 1.0  # a fix whose deviation passes this share of the distance to the anchors is no fix
 
-_OK, _AMBIGUOUS, _UNDERDETERMINED = map(int, Status)
 
 
 @step
@@ -50,8 +48,9 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
         keyframes.close(memory, track)
     seen = room[: gather(memory, track, room, 1e9 if site.static else FRESH)]
     _assess(measure, memory, track, seen, mirrored)
+    persistence.assess(memory, track, seen)
     wait = min(0.2 * track.readings, REVIEW_CYCLES * len(seen))
-    track.review = track.readings + (wait if len(seen) > site.dims else 0.25 * wait)
+    track.review = track.readings + (wait if len(seen) > site.dims else 0.2 * wait - 2.0)
 
 
 @step
@@ -121,18 +120,18 @@ def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirr
     snapshot = inverse(plus(information, inverse(covariance), 1e-3))
     doubt = _calibration_doubt(memory, track, seen, snapshot)
 
-    track.status, track.frame_radius = _OK, max(PLACE**2 * distance2, 9.0 * trace(covariance))
+    track.status, track.frame_radius = OK, max(PLACE**2 * distance2, 9.0 * trace(covariance))
     hedge = ORIGIN
     if site.spatial:
         gap = along(mirror_image(site, seen, position), position, -1.0)
         if len(seen) < site.dims:
-            track.status = _UNDERDETERMINED
+            track.status = UNDERDETERMINED
             hedge = along(vague_prior(site, track.height, seen)[0], position, -1.0)
             doubt = plus(doubt, (1.0, 0.0, 0.0, 1.0, 0.0, site.dims - 2.0), distance2)
         elif covariance[0] + covariance[3] > POOR**2 * distance2:
-            track.status = _UNDERDETERMINED
+            track.status = UNDERDETERMINED
         elif mirrored and (len(seen) == site.dims or is_distinct(covariance, gap)):
-            track.status = _AMBIGUOUS if len(seen) > 2 else _UNDERDETERMINED
+            track.status = AMBIGUOUS if len(seen) > 2 else UNDERDETERMINED
             doubt = plus_outer(doubt, gap, 0.5)
             hedge = along(ORIGIN, gap, 0.5 * (len(seen) == 2))
     outside = position[0] ** 2 + position[1] ** 2 > 0.25 * site.span**2

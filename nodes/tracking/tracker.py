@@ -37,7 +37,6 @@ class Tracker:
         self._targets: dict[str, int] = {}
         self._unused_tracks: list[int] = []
         self._room = np.zeros((2, 16), OBSERVATION)
-        self._beliefs = np.zeros((4, 7, 6))
         if anchors is not None:
             self._add_sensors(anchors.names)
 
@@ -48,8 +47,8 @@ class Tracker:
     @property
     def counts(self) -> Counts:
         site = self.memory.site[0]
-        used = round(site["used"])
-        return Counts(used=used, outlier=round(site["used"] + site["outliers"]) - used)
+        outliers = round(site["outliers"])
+        return Counts(used=round(site["counted"]) - outliers, outlier=outliers)
 
     def update(self, summaries: Summaries, beliefs: Floats | None = None) -> Estimates:
         """Take whole epochs, in order. `beliefs` serves smoothing: see `Epochs`."""
@@ -74,7 +73,7 @@ class Tracker:
         while row < size:
             self._make_room(int(starts[epoch + 1] if epoch + 1 < count else size) - row)
             row, epoch = advance(
-                self.model.compiled, self.memory, rows, epochs, self._room, self._beliefs, row, epoch
+                self.model.compiled, self.memory, rows, epochs, self._room, row, epoch
             )
             site = self.memory.site[0]
             if site["readings"] >= site["due"]:
@@ -98,10 +97,10 @@ class Tracker:
         site, tracks = self.memory.site[0], self.memory.tracks
         if site["frames"] <= len(self.memory.frames):
             site["frames"], site["due"] = 0, np.inf
-        site["used"] = site["outliers"] = 0.0
+        site["counted"] = site["outliers"] = 0.0
         free_links(self.memory, list(self._targets.values()))
         kept = ["height", "level", "level_sum", "level_precision", "process", "evidence"]
-        kept += ["cycle", "status", "doubt", "inflation", "frame_radius", "gain", "lasting", "scatter", "usual_scatter"]
+        kept += ["cycle", "status", "doubt", "inflation", "frame_radius", "gain", "lasting", "calm_noise", "dilution"]
         fresh = np.zeros_like(tracks)
         fresh[kept], fresh["link"], fresh["frame"] = tracks[kept], NONE, NONE
         tracks[:] = fresh

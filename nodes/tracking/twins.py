@@ -9,28 +9,35 @@ import math
 from nodes.jit import step
 from nodes.models.base import Measure
 from nodes.tracking.fix import find_fix
-from nodes.tracking.linalg import Vector, dot, squared_distance, times, vector
+from nodes.tracking.linalg import dot, squared_distance, times, vector
+from nodes.tracking.links import gather
 from nodes.tracking.records import NONE, Memory, Record, Records
 from nodes.tracking.search import vague_prior
 
 NEAR = 0.1  # of the size of the site: anchors farther apart see too different a view to agree
+TOGETHER = 0.2  # readings within this share of a cycle are compared
+PAIRING_CYCLES = 16.0  # between comparisons on a mature site
+PAIR_YOUTH = 200.0  # a young one is compared whenever its readings have grown by one part in this
 PAIR_MEMORY = 200.0  # samples
 FEWEST_SAMPLES = 12.0
-SIGNIFICANT = 4.0  # standard errors: among thousands of pairs, chance gives three
+SIGNIFICANT = 3.3  # standard errors
 LEAST_CORRELATION = 0.5  # below it, treating a pair as independent costs little
 
 
 @step
-def compare_pairs(
-    measure: Measure, memory: Memory, track: Record, seen: Records, position: Vector
-) -> None:
-    """Add one sample to each pair of these observations, and regroup their sensors.
+def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records) -> None:
+    """Add one sample to each pair of the latest readings, and regroup their sensors.
 
     The fix has no motion model, whose lag would look like an error that all sensors share. Nor
     does it trust any two sensors above the third best: "those two are twins" and "this one is
     perfect" can explain the same readings.
     """
     site = memory.site[0]
+    seen = room[: gather(memory, track, room, TOGETHER)]
+    wait = min(site.readings / PAIR_YOUTH, max(PAIRING_CYCLES, len(seen)) * len(seen))
+    track.pairing = track.readings + wait
+    if len(seen) < site.dims + 2:
+        return
     best = second = third = math.inf
     for one in seen:
         variance = one.variance + one.crowd
@@ -39,7 +46,7 @@ def compare_pairs(
     for one in seen:
         one.variance = max(one.variance, third - one.crowd)
     mean, prior = vague_prior(site, track.height, seen)
-    covariance = find_fix(measure, site, seen, mean, prior, position).covariance
+    covariance = find_fix(measure, site, seen, mean, prior, vector(track.position)).covariance
     for one in seen:
         sensor = memory.sensors[one.sensor]
         sensor.shared, sensor.crowd, sensor.twin = 0.0, 0.0, NONE

@@ -1,0 +1,169 @@
+"""Starting a track, and starting it again: after a gap, after a jump, or from another pass."""
+
+import math
+
+from nodes.jit import step
+from nodes.messages import Floats
+from nodes.models.base import Measure
+from nodes.tracking import hindsight, keyframes, motion, noise
+from nodes.tracking.fix import GATE, WORST, Fix, find_fix, linearise, misfit
+from nodes.tracking.linalg import (
+    ORIGIN,
+    ZERO,
+    along,
+    dot,
+    plus,
+    plus_outer,
+    quadratic,
+    trace,
+    vector,
+)
+from nodes.tracking.links import FRESH, gather, prune
+from nodes.tracking.records import Memory, Record, Records
+from nodes.tracking.search import search, vague_prior
+
+GAP = 5.0  # cycles of silence, after which a track starts afresh
+ADRIFT = 10.0  # if its variance has also grown to this many keyframes
+LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is looked for again
+FOUND = 20.0  # the χ² that a new place must save: more than one reading can, or chance would
+BORROWED = 30.0  # a start borrowed from the opposite pass has its variance multiplied by this
+
+
+@step
+def drop_if_adrift(memory: Memory, target: int, dt: float, belief: Floats) -> None:
+    """After a long gap the prediction is no guide, and h is far from linear across it."""
+    track = memory.tracks[target]
+    spread = trace(motion.position_of(belief)[1])
+    if dt > GAP * track.cycle and spread > ADRIFT * track.frame_radius:
+        keyframes.close(memory, track)
+        prune(memory, target, math.inf)
+        track.placed = track.released = False
+        track.cycle *= 1.5  # or readings that come in bursts would never reveal their true cycle
+
+
+@step
+def place(measure: Measure, memory: Memory, track: Record, room: Records, seen: Records) -> Fix:
+    """Find the target from all its sensors' latest readings, of which `seen` are this epoch's.
+
+    The site's first target also sets the scale of the noise, raising it until most readings fit.
+    """
+    site = memory.site[0]
+    latest = room[: gather(memory, track, room, FRESH)]
+    if not site.noise:
+        _rescale(memory, latest, _finest_difference(memory, latest) ** 2)
+    fix = Fix((latest[0].value / latest[0].gain, 0.0, 0.0), ZERO, ZERO, ORIGIN)
+    track.placed = site.noise > 0.0  # otherwise every reading so far is the same
+    for _ in range(60 if track.placed else 0):
+        fix = search(measure, site, track, latest)
+        if site.scaled or _mostly_fit(site, latest):
+            break
+        _rescale(memory, latest, 4.0 * site.noise)
+    motion.place(track, fix.position, fix.covariance)
+    linearise(measure, site, seen, fix.position)
+    for one in seen:
+        link = memory.links[one.link]
+        variance = link.variance / link.count
+        one.spread = quadratic(fix.covariance, vector(one.slope))
+        one.rejected = track.placed and one.residual**2 > GATE * (variance + one.spread)
+        one.weight = 1.0 / (one.residual**2 if one.rejected else variance) if variance else 0.0
+    return fix
+
+
+@step
+def borrow(measure: Measure, site: Record, track: Record, seen: Records, opposite: Floats) -> Fix:
+    """Start where the opposite pass saw the target, but so vaguely that nothing counts twice."""
+    mean, prior = hindsight.position_in(2 * site.dims, opposite, track.height)
+    fix = find_fix(measure, site, seen, mean, prior, mean)
+    motion.place(track, fix.position, plus(ZERO, fix.covariance, BORROWED))
+    if not site.static:
+        motion.release(site, track, fix.covariance)
+    track.placed = track.released = True
+    track.review = track.readings + 4.0 * (site.dims + 1)  # until then, too few links to judge by
+    return fix
+
+
+@step
+def is_lost(track: Record, seen: Records) -> bool:
+    """Whether about the last cycle of readings fitted much worse than chance allows."""
+    fresh = min(len(seen) / track.links, 1.0)
+    track.surprise *= 1.0 - fresh
+    track.case *= 1.0 - 0.3 * fresh
+    for one in seen:
+        track.surprise += min(one.residual**2 / (one.variance + one.crowd), WORST) - 1.0
+    return bool(track.surprise > LOST + 2.0 * math.sqrt(2.0 * track.links))
+
+
+@step
+def look_again(
+    measure: Measure, memory: Memory, track: Record, room: Records, seen: Records, fix: Fix
+) -> Fix:
+    """If the sensors' latest readings agree on another place, let the target have jumped there."""
+    site = memory.site[0]
+    latest = room[: gather(memory, track, room, 1.0)]
+    linearise(measure, site, latest, fix.position)
+    for one in latest:  # the target has moved since the older ones
+        age = track.heard - memory.links[one.link].heard
+        one.crowd += (age * dot(vector(one.slope), vector(track.velocity))) ** 2
+    if site.spatial and track.surprise < 0.3 * WORST * track.links:  # it cannot be far
+        mean, prior = vague_prior(site, track.height, latest)
+        found = find_fix(measure, site, latest, mean, prior, fix.position)
+    else:
+        found = search(measure, site, track, latest)
+    saved = misfit(measure, site, latest, fix.position)
+    saved -= misfit(measure, site, latest, found.position)
+    if saved + track.case < FOUND:
+        track.case += max(saved, 0.0) * min(len(seen) / len(latest), 1.0)
+        return fix
+    track.surprise = track.case = 0.0
+    jump = along(found.position, fix.position, -1.0)
+    motion.leap(site, track, jump, plus_outer(found.covariance, jump, 1.0))
+    prior = plus(ZERO, found.covariance, 4.0)
+    return find_fix(measure, site, seen, found.position, prior, found.position)
+
+
+@step
+def refine(measure: Measure, memory: Memory, track: Record, room: Records) -> None:
+    """A static target's position, by Newton steps on all its pooled readings."""
+    site = memory.site[0]
+    pooled = room[: keyframes.pool(measure, memory, track, room)]
+    if not len(pooled):
+        return
+    if track.readings >= track.review:
+        fix = search(measure, site, track, pooled)
+    else:
+        mean, prior = vague_prior(site, track.height, pooled)
+        fix = find_fix(measure, site, pooled, mean, prior, vector(track.position))
+    motion.place(track, fix.position, fix.covariance)
+
+
+@step
+def _mostly_fit(site: Record, seen: Records) -> bool:
+    """Whether clearly more readings fit than any position could be made to."""
+    fitting = 0
+    for one in seen:
+        fitting += one.residual**2 < 4.0 * one.variance
+    needed = min(max(site.dims + 2, 0.6 * len(seen)), len(seen) - (len(seen) > 3))
+    return bool(len(seen) <= site.dims or fitting >= needed)
+
+
+@step
+def _finest_difference(memory: Memory, seen: Records) -> float:
+    """The only scale that an array offers at first, or zero if it offers none."""
+    finest = math.inf
+    for one in seen:
+        finest = min(finest, math.sqrt(one.variance) or math.inf)
+        finest = min(finest, memory.sensors[one.sensor].step or math.inf)
+        for other in seen:
+            finest = min(finest, abs(one.value - other.value) or math.inf)
+    return finest if finest < math.inf else 0.0
+
+
+@step
+def _rescale(memory: Memory, seen: Records, variance: float) -> None:
+    site = memory.site[0]
+    site.noise = variance
+    for one in seen:
+        sensor, link = memory.sensors[one.sensor], memory.links[one.link]
+        noise.meet(site, sensor)
+        link.variance = link.jitter = sensor.variance
+        one.variance = link.variance / link.count
