@@ -57,7 +57,7 @@ def made_up(rows: int, sensors: int = 6, targets: int = 1) -> Result:
 
 
 def measure(*arguments: object) -> tuple[float, float]:
-    """The CPU seconds and peak megabytes of a Python process, with its encoder."""
+    """The CPU seconds of a Python process and any encoder, and the larger one's peak megabytes."""
     # A process inherits its parent's peak, so a small one stands in between.
     between = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "

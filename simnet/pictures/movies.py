@@ -75,8 +75,8 @@ def _write_player(movie: Movie, path: Path) -> None:
 def _write_mp4(movie: Movie, path: Path, ffmpeg: str) -> None:
     height, width = movie.samples[0].shape
     source = f"-f rawvideo -pix_fmt rgba -s {width}x{height} -r {movie.fps} -i -"
-    # H.264 in 4:2:0 is what slides and browsers play.
-    encoding = "-c:v libx264 -preset veryfast -crf 20 -pix_fmt yuv420p -threads 2"
+    # H.264 in 4:2:0 is what slides and browsers play. With no look-ahead it takes half the memory.
+    encoding = "-c:v libx264 -preset veryfast -tune zerolatency -crf 20 -pix_fmt yuv420p -threads 1"
     container = "-movflags +faststart -f mp4"
     options = f"-loglevel error -y {source} {encoding} {container}".split()
     command = [ffmpeg, *options, str(path.absolute())]
