@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from simnet.palette import PALETTE
 from simnet.pictures.style import MARKERS, literal, styled
+from simnet.summary import cell, printable
 from simnet.sweeps.intervals import Interval
 from simnet.tables import atomic_path
 
@@ -71,17 +72,13 @@ def draw_curves(
 
 def print_table(title: str, header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> None:
     """Print a Markdown table whose columns line up. An `Interval` shows as its mean."""
-    cells = [[cell(value) for value in row] for row in (header, *rows)]
+    cells = [[shown(value) for value in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     lines = ("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)
     print(title, "", *lines, "", sep="\n", flush=True)
 
 
-def cell(value: Any) -> str:
+def shown(value: Any) -> str:
     value = value.mean if isinstance(value, Interval) else value
-    if value is None or value != value:
-        return ""
-    if isinstance(value, float):
-        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-    return str(value)
+    return "" if value != value else printable(cell("", value))  # only NaN differs from itself

@@ -7,13 +7,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from simnet.result import Table
+
 CONFIDENCE = 0.95
+PARTS = ("", "_low", "_high")
+"""What a figure's name ends in, in the three columns of a table that hold its interval."""
 
 
 class Interval(NamedTuple):
     mean: float
     low: float
     high: float
+
+
+def interval_in(table: Table, name: str, row: int | None) -> Interval:
+    return Interval(*(math.nan if row is None else table[name + part][row] for part in PARTS))
 
 
 def mean_interval(samples: ArrayLike, most: float = math.inf) -> Interval:

@@ -33,10 +33,8 @@ METRICS = {
 
 
 def measure(result: Result) -> Scores:
-    """The network's figures are those of the whole site, and are repeated for each target."""
-    traffic = {name: result.summary["network"][name] for name in ("bytes", "messages")}
     return {
-        target if part.anchors else f"arrays.{part.name}": figures | traffic
+        target if part.anchors else f"arrays.{part.name}": figures
         for part in (result, *result.arrays.values())
         for target, figures in _targets(part)
     }
@@ -49,6 +47,8 @@ def _targets(result: Result) -> Iterator[tuple[str, dict[str, float]]]:
         squares = np.sum(errors[rows] ** 2, axis=1)
         if (scored := squares[~np.isnan(squares)]).size:
             last[name] = {"final_mse": float(scored[-1])}
+    # Targets share their site's network, so each repeats its figures.
+    traffic = {key: result.summary["network"][key] for key in ("bytes", "messages")}
     for name, summary in result.summary["targets"].items():
         known = {key: summary[key] for key in METRICS if summary.get(key) is not None}
-        yield name, known | last.get(name, {})
+        yield name, known | last.get(name, {}) | traffic

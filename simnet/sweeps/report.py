@@ -1,4 +1,4 @@
-"""From runs to a tidy table with confidence intervals, and from that to a plot and files."""
+"""From runs to a tidy table with confidence intervals, and its files."""
 
 import json
 import math
@@ -10,22 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from simnet.pictures.style import literal
 from simnet.result import Table
 from simnet.summary import plain
-from simnet.sweeps.display import LONGEST_NAME, cell, draw_curves, figure, print_table
-from simnet.sweeps.intervals import CONFIDENCE, Interval, mean_interval
+from simnet.sweeps.display import print_table, shown
+from simnet.sweeps.intervals import CONFIDENCE, PARTS, Interval, interval_in, mean_interval
 from simnet.sweeps.metrics import METRICS, Scores
+from simnet.sweeps.plotting import plot_sweep
 from simnet.tables import atomic_path, write_table
 
 Row = dict[str, Any]
 
-MOST_PLOTTED = 4  # targets, a row of panels each
-LOG_SPAN = 30  # values that span more than this factor get a logarithmic axis
-
-
 HEADLINE = ("rmse", "coverage", "availability", "bytes")
-_PARTS = ("", "_low", "_high")
 
 
 @dataclass
@@ -46,6 +41,8 @@ class Sweep:
         """From each case's values of the varied keys, and its scores for each seed."""
         rows, runs = [], []
         for values, case in zip(cases, scores, strict=True):
+            # JSON and CSV would both leave an infinite value blank.
+            values = {key: "inf" if value == math.inf else value for key, value in values.items()}
             by_target = defaultdict(list)
             for seed, run in zip(seeds, case, strict=True):
                 for target, figures in run.items():
@@ -62,7 +59,7 @@ class Sweep:
         keys = [*self.summary["keys"], "target"]
         rows = [
             [*(_text(self.table[key][i]) for key in keys)]
-            + [_spanned(self._interval(name, i)) for name in HEADLINE]
+            + [_spanned(interval_in(self.table, name, i)) for name in HEADLINE]
             for i in range(len(self.table["target"]))
         ]
         title = f"Means of {self.summary['runs']} runs, with 95% confidence intervals"
@@ -72,35 +69,7 @@ class Sweep:
 
     def plot(self, path: str | Path, metrics: Sequence[str] = HEADLINE) -> None:
         """Draw figures of the table against the varied keys, to `path`.png and `path`.pdf."""
-        keys = self.summary["keys"]
-        numeric = [key for key in keys if self.table[key].dtype.kind in "if"]
-        across = max(numeric or keys or ["target"], key=lambda key: len(set(self.table[key])))
-        column = self.table[across].tolist()
-        places = sorted(set(column)) if numeric else list(dict.fromkeys(column))
-        targets = list(dict.fromkeys(self.table["target"]))[:MOST_PLOTTED]
-        with figure(path, len(targets), len(metrics)) as grid:
-            for panels, target in zip(grid.reshape(len(targets), -1), targets, strict=True):
-                lines: dict[str, dict[Any, int]] = defaultdict(dict)
-                for i in np.flatnonzero(self.table["target"] == target).tolist():
-                    others = (f"{k} = {_text(self.table[k][i])}" for k in keys if k != across)
-                    lines[", ".join(others)][column[i]] = i
-                for axes, name in zip(panels, metrics, strict=True):
-                    curves = {
-                        label: [self._interval(name, rows.get(place)) for place in places]
-                        for label, rows in lines.items()
-                    }
-                    draw_curves(
-                        axes,
-                        places if keys else [target],
-                        curves,
-                        title=literal(target) if len(targets) > 1 else "",
-                        xlabel=literal(across, LONGEST_NAME),
-                        ylabel=METRICS[name].label,
-                        xscale=_scale(places) if numeric else "linear",
-                        yscale=_scale([span.mean for line in curves.values() for span in line]),
-                    )
-                    if METRICS[name].most == 1:
-                        axes.set_ylim(top=min(axes.get_ylim()[1], 1.005))
+        plot_sweep(self.table, self.summary["keys"], metrics, path)
 
     def save(self, folder: str | Path) -> None:
         """Write sweep.csv, runs.csv, sweep.json, sweep.png and sweep.pdf."""
@@ -111,16 +80,13 @@ class Sweep:
             scratch.write_text(json.dumps(self.summary, indent=2) + "\n")
         self.plot(Path(folder, "sweep"))
 
-    def _interval(self, name: str, row: int | None) -> Interval:
-        return Interval(*(math.nan if row is None else self.table[name + p][row] for p in _PARTS))
-
 
 def _average(runs: list[Row]) -> Row:
     row: Row = {"runs": len(runs), "scored_runs": sum(not math.isnan(run["rmse"]) for run in runs)}
     for name, metric in METRICS.items():
         power = 2 if metric.rms else 1
         span = mean_interval([run[name] ** power for run in runs], metric.most)
-        row |= {name + part: value ** (1 / power) for part, value in zip(_PARTS, span, strict=True)}
+        row |= {name + part: value ** (1 / power) for part, value in zip(PARTS, span, strict=True)}
     return row
 
 
@@ -138,10 +104,5 @@ def _text(value: Any) -> str:
 
 
 def _spanned(span: Interval) -> str:
-    mean, low, high = map(cell, span)
+    mean, low, high = map(shown, span)
     return f"{mean} ({low} to {high})" if low and low != high else mean
-
-
-def _scale(values: Sequence[float]) -> str:
-    known = [value for value in values if not math.isnan(value)]
-    return "log" if known and 0 < LOG_SPAN * min(known) < max(known) else "linear"

@@ -100,6 +100,11 @@ def test_names_are_plotted_as_they_are(scenario, tmp_path):
     assert (tmp_path / "plot.pdf").stat().st_size > 1000
 
 
+def test_an_infinite_value_keeps_its_name(scenario):
+    result = simnet.sweep(scenario, 1, {"fusion.memory": np.array([50, np.inf])}, workers=1)
+    assert [row["fusion.memory"] for row in result.summary["table"]] == [50, "inf"]
+
+
 def test_an_interrupted_sweep_resumes_without_a_folder(scenario, counted):
     with pytest.raises(KeyboardInterrupt):
         simnet.sweep(scenario, 4, workers=1, progress=interrupt_at(0.5))
