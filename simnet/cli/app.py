@@ -84,5 +84,5 @@ def _fail(error: Exception) -> NoReturn:
     message = str(error)
     if not isinstance(error, InputError | OSError | ImportError):
         message = f"{type(error).__name__}: {error}. Set SIMNET_DEBUG=1 to see where."
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {message}", *getattr(error, "__notes__", ()), file=sys.stderr)
     sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

@@ -55,7 +55,7 @@ class Case:
             try:
                 return measure(simulate(self.unpack(seed)))
             except Exception as error:
-                error.add_note(f"In the sweep's run with seed {seed} and {self.values}")
+                error.add_note(f"The run was that of {self.values | {'seed': seed}}.")
                 raise
 
     def unpack(self, seed: int) -> Scenario:

@@ -60,12 +60,12 @@ def draw_curves(
         else:
             axes.plot(x, mean, markersize=4, **style)
             axes.fill_between(x, low, high, color=style["color"], alpha=0.15, linewidth=0)
+    axes.set(**labels)  # before the ticks, which a scale resets
     if named:
         slant = 30 * (sum(map(len, x)) > LEVEL_LETTERS)
         names = [literal(name) for name in x]
         axes.set_xticks(range(len(x)), names, rotation=slant, ha="right" if slant else "center")
         axes.set_xlim(-0.5, len(x) - 0.5)
-    axes.set(**labels)
     if axes.get_yscale() == "log":
         axes.tick_params(axis="y", which="minor", labelleft=False)
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import simnet
-from simnet.sweeps import mean_interval, running
+from simnet.sweeps import Interval, draw_curves, figure, mean_interval, running
 
 LOSSES = {"network.loss": [0, 0.3]}
 
@@ -98,6 +98,11 @@ def test_names_are_plotted_as_they_are(scenario, tmp_path):
     vary = {"description": ["$x^$", "_b"], "fusion.rule": ["lmse", "ewf"]}
     simnet.sweep(scenario, 1, vary, workers=1).plot(tmp_path / "plot", ["final_mse"])
     assert (tmp_path / "plot.pdf").stat().st_size > 1000
+
+    with figure(tmp_path / "plot") as (axes,):
+        draw_curves(axes, ["lmse", "ci"], {"_b": [Interval(1, 0, 2)] * 2}, xscale="linear")
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["lmse", "ci"]
+    assert [text.get_text().strip() for text in axes.figure.legends[0].texts] == ["_b"]
 
 
 def test_an_infinite_value_keeps_its_name(scenario):

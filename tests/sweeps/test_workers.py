@@ -65,6 +65,12 @@ def test_a_worker_with_other_code_refuses(scenario, monkeypatch):
         simnet.sweep(scenario, 1, workers=1)
 
 
+def test_a_failing_rule_names_its_run(scenario, tmp_path):
+    (tmp_path / "mine.py").write_text("def drifting(shares): return 1 / 0")
+    with pytest.raises(ZeroDivisionError, match=r"'network.loss': 0.2, 'seed': 3"):
+        simnet.sweep(scenario, 2, {"network.loss": [0.2]}, seed=3, workers=1)
+
+
 def test_a_script_needs_no_main_guard_and_workers_change_nothing(scenario, tmp_path):
     script = tmp_path / "script.py"
     script.write_text(
