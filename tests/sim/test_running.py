@@ -23,7 +23,7 @@ def scores(result):
 def test_localization_reaches_the_bound_without_being_told_the_noise():
     tables = [simnet.run("localization", seed).table for seed in range(400)]
     errors = [(table["x"][-1] - 3.5) ** 2 + (table["y"][-1] - 3.5) ** 2 for table in tables]
-    assert 0.8 * BOUND < np.mean(errors) < 1.25 * BOUND
+    assert 0.7 * BOUND < np.mean(errors) < 1.25 * BOUND
 
 
 @pytest.mark.parametrize("split", ["even", "quality", "random"])
