@@ -62,7 +62,7 @@ def place(measure: Measure, memory: Memory, track: Record, room: Records, seen: 
     linearise(measure, site, seen, fix.position)
     for one in seen:
         link = memory.links[one.link]
-        variance = link.variance / link.count
+        variance = link.variance / one.count
         one.spread = quadratic(fix.covariance, vector(one.slope))
         one.rejected = track.placed and one.residual**2 > GATE * (variance + one.spread)
         one.weight = 1.0 / (one.residual**2 if one.rejected else variance) if variance else 0.0

@@ -67,9 +67,14 @@ def advance(
             end += 1
         if min(site.spare_links, room.shape[1]) < end - first:
             break
-        track, seen, opposite = memory.tracks[target], room[0, : end - first], epochs.opposite[epoch]
+        track, seen, opposite = (
+            memory.tracks[target],
+            room[0, : end - first],
+            epochs.opposite[epoch],
+        )
         dt, links = time - track.heard, track.links
         site.clock = track.heard = time
+        site.dims = track.dims
         if track.released and not site.static:
             motion.predict(site, track, dt)
             if site.spatial:
@@ -84,7 +89,7 @@ def advance(
             fix = _follow(measure, memory, track, room[1], seen, dt, opposite)
             site.scaled = True
             _learn(memory, rows, first, track, seen)
-        elif hindsight.holds(opposite) and track.cycle:
+        elif hindsight.holds(site, opposite) and track.cycle:
             fix = acquire.borrow(measure, site, track, seen, opposite)
         else:
             fix = acquire.place(measure, memory, track, room[1], seen)
@@ -119,7 +124,7 @@ def _hear(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) 
         link = memory.links[index]
         if not sensor.variance:
             noise.meet(site, sensor)
-        noise.hear(sensor, link, rows.time[row], rows.value[row], rows.counts[row])
+        noise.hear(site, track, sensor, link, rows.time[row], rows.value[row], rows.counts[row])
         if link.interval:
             repeated = True
             track.cycle += 0.05 * (link.interval - track.cycle) if track.cycle else link.interval
@@ -162,7 +167,7 @@ def _learn(memory: Memory, rows: Rows, first: int, track: Record, seen: Records)
     for i in range(len(seen)):
         one, row = seen[i], first + i
         sensor, link = memory.sensors[one.sensor], memory.links[one.link]
-        noise.learn(site, sensor, link, one, rows.scatter[row], rows.spare[row])
+        noise.learn(site, track, sensor, link, one, rows.scatter[row], rows.spare[row])
     persistence.watch(site, track, seen, memory.links)
 
 
@@ -174,10 +179,10 @@ def _account(memory: Memory, rows: Rows, first: int, track: Record, seen: Record
         one, link = seen[i], memory.links[seen[i].link]
         keyframes.add_reading(site, track, link, one)
         rows.residual[first + i], rows.weight[first + i] = one.residual, one.weight
-        site.readings += link.count
-        track.readings += link.count
-        site.counted += link.count
-        site.outliers += link.count if one.rejected or link.stuck else 0.0
+        site.readings += one.count
+        track.readings += one.count
+        site.counted += one.count
+        site.outliers += one.count if one.rejected or link.stuck else 0.0
 
 
 @step

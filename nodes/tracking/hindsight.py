@@ -12,14 +12,9 @@ CONFLICT = 30.0  # χ² past which the two disagree, as across a jump, and the o
 
 
 @step
-def holds(cells: Floats) -> bool:
-    """Whether there is a packed belief here. Its last cell is a variance."""
-    return bool(len(cells) and cells[_first_variance(len(cells))] > 0.0)
-
-
-@step
-def _first_variance(cells: int) -> int:
-    return 2 if cells == 5 else 4 if cells == 14 else 6
+def holds(site: Record, cells: Floats) -> bool:
+    """Whether there is a packed belief here, going by its first variance."""
+    return bool(len(cells) and cells[2 * site.dims] > 0.0)
 
 
 @step
@@ -53,7 +48,7 @@ def merge(site: Record, track: Record, cells: Floats) -> bool:
     This is a Kalman update, done by Gaussian elimination. `total` holds the sum of the two
     covariances, with the gap between the means below it.
     """
-    if not holds(cells):
+    if not holds(site, cells):
         return False
     size, belief = 2 * site.dims, track.belief
     result, total, cross = site.merged, site.elimination[0], site.elimination[1]

@@ -20,13 +20,13 @@ def add_reading(site: Record, track: Record, link: Record, one: Record) -> None:
     """Add a fitted reading to its link's sums, with the discount that the fix gave it."""
     weight = 0.0 if link.stuck else one.weight
     if not site.static:
-        keep = 1.0 - min(link.count / FRAME_MEMORY, 1.0)
+        keep = 1.0 - min(one.count / FRAME_MEMORY, 1.0)
         link.mass, link.mass_squared = keep * link.mass, keep * keep * link.mass_squared
         link.value_sum, link.h_sum = keep * link.value_sum, keep * link.h_sum
-    track.frame_readings += link.count
+    track.frame_readings += one.count
     link.mass += weight
-    link.mass_squared += weight * weight / link.count
-    link.value_sum += weight * link.value
+    link.mass_squared += weight * weight / one.count
+    link.value_sum += weight * one.reading
     link.h_sum += weight * one.h
 
 
@@ -63,8 +63,8 @@ def pool(measure: Measure, memory: Memory, track: Record, room: Records) -> int:
     size, index = 0, track.link
     while index != NONE:
         link = memory.links[index]
-        if link.mass > 0.0:
-            sensor = memory.sensors[link.sensor]
+        sensor = memory.sensors[link.sensor]
+        if link.mass_squared > 0.0 and not sensor.copy:
             # A sensor's variance includes its lasting errors, which are what a frame is to show.
             white = sensor.known or min(sensor.variance + sensor.shared, 3.0 * link.jitter)
             variance = max(white, 1e-4 * sensor.variance) * link.mass_squared / link.mass**2
@@ -92,7 +92,7 @@ def save(memory: Memory, target: int, seen: Records) -> None:
     slot = track.frame % len(memory.frames)
     frame = memory.frames[slot]
     store(frame.position, frame_position(site, track))
-    frame.track, frame.level = target, track.level
+    frame.track, frame.dims, frame.level = target, track.dims, track.level
     frame.size = min(len(seen), memory.entries.shape[1])
     for i in range(frame.size):
         one, entry = seen[i], memory.entries[slot, i]

@@ -6,7 +6,7 @@ from nodes.tracking.records import NONE, Memory, Record, Records
 
 FRESH = 8.0  # a link is in use until it has missed about this many readings
 STALE = 50.0  # and is given up after this many
-STUCK_DISCOUNT = 1e4  # a stuck reading keeps just enough weight to hold a lone sensor's value
+STUCK_DISCOUNT = 1e6  # a stuck or copied reading keeps just enough weight to place a lone target
 
 
 @step
@@ -63,10 +63,10 @@ def observe(one: Record, sensor: Record, value: float, variance: float) -> None:
 
 @step
 def observe_latest(one: Record, sensor: Record, link: Record, track: Record) -> None:
-    variance = link.variance * (STUCK_DISCOUNT if link.stuck else 1.0)
+    variance = link.variance * (STUCK_DISCOUNT if link.stuck or sensor.copy else 1.0)
     observe(one, sensor, link.value - track.level, variance / link.count)
     one.crowd = (sensor.shared + sensor.crowd) / link.count + track.lasting
-    one.sensor = link.sensor
+    one.sensor, one.reading, one.count = link.sensor, link.value, link.count
 
 
 @step

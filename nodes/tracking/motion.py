@@ -17,7 +17,7 @@ STILL, WALK, CRUISE, TURN = range(MODES)
 
 SWITCH = 0.005  # the chance in each cycle of changing to one other mode
 LEAP_CHANCE = 1e-3
-TURN_WALK = 0.0
+TURN_WALK = 50.0
 CERTAIN = 0.9
 LEAP_BOOST = 3.0
 PATIENCE = 30.0  # after this many cycles with no change of mode, each more makes one less likely

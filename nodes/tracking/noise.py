@@ -5,9 +5,10 @@ share 1 − hᵀPh/σ² of a degree of freedom, and a sensor cannot win weight b
 itself. A link whose last few residuals clearly disagree with the sensor's variance uses its own.
 """
 
+import math
+
 from nodes.jit import step
 from nodes.tracking.fix import left_out
-from nodes.tracking.linalg import dot, vector
 from nodes.tracking.records import Record
 
 FIRST_FREEDOM = 3.0  # pseudo-readings at the site's level: the scale-free form of the paper's β
@@ -16,6 +17,8 @@ LARGEST_Z2 = 9.0  # a residual counts as three deviations at most, so one spike 
 RECENT = 0.125  # a link's own variance follows about its last eight readings
 CHANGE = 1.5  # of ratio + 1/ratio − 2: the link's variance takes over near 3 times or ⅓ the usual
 REPORTED = 0.05  # health follows about the last twenty readings
+NEWCOMER = 100.0  # readings from an array's new sensor to the next calibration
+SETTLED_READINGS = 100.0  # after which a sensor's variance may count as its best
 FINEST = 1e-8  # no variance falls below this share of the site's first, so none reaches zero
 STUCK_REPEATS = 4.0  # a value that has come again this often is stuck,
 STUCK_Z2 = 9.0  # once the signal has moved on by three deviations and two steps
@@ -29,7 +32,7 @@ def meet(site: Record, sensor: Record) -> None:
 
 
 @step
-def variance_of(sensor: Record, link: Record) -> float:
+def _variance_of(sensor: Record, link: Record) -> float:
     """The variance of one reading on this link."""
     if sensor.known or not sensor.variance:
         return float(sensor.known)
@@ -39,40 +42,58 @@ def variance_of(sensor: Record, link: Record) -> float:
 
 
 @step
-def hear(sensor: Record, link: Record, time: float, value: float, count: float) -> None:
+def hear(
+    site: Record,
+    track: Record,
+    sensor: Record,
+    link: Record,
+    time: float,
+    value: float,
+    count: float,
+) -> None:
     """Note a reading's time and value, before it is judged."""
     if link.count:
         link.interval = _pace(link.interval, time - link.heard)
         change = abs(value - link.value)
         link.repeats = 0.0 if change else link.repeats + 1.0
         link.stuck &= not change
+        track.changes += change > 0.0
         if change and (change < sensor.step or not sensor.step):
-            sensor.step = change
+            sensor.step, site.step = change, min(change, site.step or change)
     if sensor.readings:
         sensor.interval = _pace(sensor.interval, time - sensor.heard)
-    link.heard, link.value, link.count, sensor.heard = time, value, count, time
+    elif not site.spatial and site.due < math.inf:  # a newcomer needs calibrating soon
+        site.renewed, site.due = site.readings, min(site.due, site.readings + NEWCOMER)
+    link.heard, link.value, link.count = time, value, count
+    sensor.heard, sensor.value = time, value
     sensor.readings += count
-    link.variance = variance_of(sensor, link)
+    link.variance = _variance_of(sensor, link)
     link.jitter = link.jitter or link.variance
 
 
 @step
 def learn(
-    site: Record, sensor: Record, link: Record, one: Record, scatter: float, spare: float
+    site: Record,
+    track: Record,
+    sensor: Record,
+    link: Record,
+    one: Record,
+    scatter: float,
+    spare: float,
 ) -> None:
     """Learn from a fitted observation, and from the energy that its bin left outside the basis."""
     error, spread = left_out(one)
-    _watch_repeats(sensor, link, one, spread)
+    _watch_repeats(site, track, sensor, link, one, spread)
     sensor.stuck = link.stuck
-    if link.stuck:
+    if link.stuck or sensor.copy:
         return
     # The residual and its variance as they would be had the reading got its nominal weight.
-    own, shared = link.variance / link.count + one.bend, sensor.shared / link.count
+    own, shared = link.variance / one.count + one.bend, sensor.shared / one.count
     freedom = (own + one.crowd) / (own + one.crowd + spread)
     z2 = (error * freedom) ** 2 / max(own + shared - spread * freedom, own * freedom)
     if link.repeats > 1.0:  # a repeated value hides its noise rather than showing none
         z2 = max(z2, 1.0)
-    freedom *= link.variance / (link.count * own)
+    freedom *= link.variance / (one.count * own)
     energy = link.variance * z2 * freedom + scatter
     freedom += spare
 
@@ -80,30 +101,34 @@ def learn(
     recent = link.recent or link.variance
     sample = min(energy / freedom, LARGEST_Z2 * max(link.variance, recent))
     link.recent = max(recent + share * (sample - recent), FINEST * site.noise)
-    change = min(0.5 * (error - link.residual) ** 2 * link.count, LARGEST_Z2 * link.variance)
+    change = min(0.5 * (error - link.residual) ** 2 * one.count, LARGEST_Z2 * link.variance)
     link.jitter += RECENT * (change - link.jitter)
     link.residual = error
 
     memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)
-    keep = memory / (memory + link.count * min(freedom, 1.0))
+    keep = memory / (memory + one.count * min(freedom, 1.0))
     sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
     sensor.freedom = keep * sensor.freedom + freedom
     sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)
 
-    share = max(REPORTED, link.count / (sensor.readings + link.count))
+    share = max(REPORTED, one.count / (sensor.readings + one.count))
     sensor.current += share * (link.variance - sensor.current)
     sensor.bias += share * ((0.0 if one.rejected else one.residual) - sensor.bias)
+    if sensor.readings > SETTLED_READINGS:
+        sensor.best = min(sensor.variance, sensor.best or sensor.variance)
     sensor.spikes += 0.2 * REPORTED * (one.rejected - sensor.spikes)
 
 
 @step
-def _watch_repeats(sensor: Record, link: Record, one: Record, spread: float) -> None:
+def _watch_repeats(
+    site: Record, track: Record, sensor: Record, link: Record, one: Record, spread: float
+) -> None:
     """A repeated value is a fault only if the other sensors saw the signal move."""
-    others = one.h - one.weight * spread * one.residual / one.gain
+    expected = one.reading - one.residual * (1.0 + one.weight * spread)
     if not link.repeats:
-        link.held = others
-    elif link.repeats >= STUCK_REPEATS and dot(vector(one.slope), vector(one.slope)) > 0.0:
-        moved = abs(one.gain * (others - link.held)) - 2.0 * sensor.step
+        link.held, link.changes = expected, track.changes
+    elif min(link.repeats, track.changes - link.changes) >= STUCK_REPEATS:
+        moved = abs(expected - link.held) - 2.0 * (sensor.step or site.step)
         link.stuck |= moved > 0.0 and moved**2 > STUCK_Z2 * 2.0 * spread + sensor.variance
 
 

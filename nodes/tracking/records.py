@@ -31,7 +31,8 @@ def _record(**fields: Any) -> np.dtype[np.void]:
 
 
 SITE = _record(
-    dims=int,  # how many coordinates are unknown
+    dims=int,  # how many coordinates of the target at hand are unknown
+    most_dims=int,
     spatial=bool,
     static=bool,
     blocked_sign=float,
@@ -52,7 +53,15 @@ SITE = _record(
     counted=float,  # the same, but only in this pass
     outliers=float,
     due=float,  # the count of readings at which to calibrate again
-    soonest=float,  # the same, should a sensor be found off its calibration
+    renewed=float,  # the count when a sensor was last heard for the first time
+    step=float,  # the smallest change that any sensor has shown
+    datum=float,  # the level that an array's readings and signal are measured from
+    # The calibration, as pairs of an offset and a gain.
+    usual=(2,),
+    shared=(2,),
+    shared_usual=(2,),  # its variance before any reading, or zero if it is not to be learned
+    shared_prior=(2,),  # and as learned
+    pivot=float,  # the h at which a sensor's own gain changes nothing
     frames=int,  # how many keyframes have been opened
     spare_link=int,  # the head of the list of unused links
     spare_links=int,
@@ -66,6 +75,10 @@ SENSOR = _record(
     anchor=(3,),
     offset=float,
     gain=float,
+    given=(2,),  # the offset and gain that the user gave, else NaN
+    learned=(2,),  # 1 for each that is its own to learn, else 0
+    own=(2,),
+    own_prior=(2,),
     known=float,  # the variance given by the user or by exact weighting, else zero
     energy=float,  # Q₀ and Q₁, as the energy of the residuals
     freedom=float,  # and their degrees of freedom
@@ -75,12 +88,14 @@ SENSOR = _record(
     shared=float,  # the variance that it shares with its closest twin
     crowd=float,  # and the sum of those over its twins
     twin=int,
+    copy=bool,  # whether its readings are those of its twin
     # For its health report.
     current=float,  # the variance in use
     best=float,  # the lowest that its variance has settled at
     bias=float,
     spikes=float,
     stuck=bool,
+    value=float,
     heard=float,
     interval=float,
 )
@@ -99,7 +114,8 @@ LINK = _record(
     variance=float,  # the one in use
     drift=float,  # the residual, smoothed as the track is
     repeats=float,  # how often in a row the value has come again
-    held=float,  # h when it last changed
+    held=float,  # what the others expected of it when it last changed
+    changes=float,  # and how many changes the track had seen by then
     stuck=bool,
     # Sums for the open keyframe.
     mass=float,
@@ -110,6 +126,7 @@ LINK = _record(
 
 TRACK = _record(
     height=float,
+    dims=int,
     level=float,  # what the target adds to its readings
     level_sum=float,
     level_precision=float,
@@ -140,6 +157,7 @@ TRACK = _record(
     leader=int,  # the last mode to be nearly certain
     calm=float,  # cycles since that changed
     # What the reviews found.
+    changes=float,  # how many of its readings differed from their link's last
     readings=float,
     review=float,  # the count of readings at which the next is due
     pairing=float,  # the same for the search for twins
@@ -170,6 +188,8 @@ OBSERVATION = _record(
     crowd=float,  # variance added so that twins count once
     sensor=int,
     link=int,
+    reading=float,  # before calibration
+    count=float,
     # Filled in by the fix.
     h=float,
     slope=(3,),
@@ -181,10 +201,17 @@ OBSERVATION = _record(
 )
 
 # A keyframe is a stretch in which a target stayed about in one place, averaged into one epoch.
-FRAME = _record(position=(3,), track=int, level=float, size=int)
+FRAME = _record(position=(3,), dims=int, track=int, level=float, size=int)
 ENTRY = _record(sensor=int, value=float, variance=float)
 
-PAIR = _record(samples=float, mass=float, shared=float, shared_squared=float, apart=float)
+PAIR = _record(
+    samples=float,
+    mass=float,
+    shared=float,  # sums of the two errors' product,
+    shared_squared=float,
+    apart=float,  # and of half their squared difference
+    same=float,  # how often in a row the two changed to the very same value
+)
 
 
 class Memory(NamedTuple):
@@ -203,4 +230,4 @@ class Memory(NamedTuple):
     entries: Records
     """Frames × sensors in a frame."""
     calibration_cov: NDArray[np.float64]
-    """Of the offsets and gains: 2 × sensors × 2 × sensors."""
+    """Of the offsets and gains: sensors × sensors × 2 × 2."""

@@ -32,7 +32,6 @@ MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to 
 POOR = 1.0  # a fix whose deviation passes this share of the distance to the anchors is no fix
 
 
-
 @step
 def review(measure: Measure, memory: Memory, target: int, room: Records, moved_on: bool) -> None:
     site, track = memory.site[0], memory.tracks[target]
@@ -144,24 +143,20 @@ def _calibration_doubt(memory: Memory, track: Record, seen: Records, snapshot: M
     """G·Σ·Gᵀ, where G maps the sensors' lasting errors, of covariance Σ, to the position."""
     site, cov = memory.site[0], memory.calibration_cov
     lasting, common = (0.0 if site.static else site.link_doubt), ORIGIN
+    for one in seen:  # each slope gives way to its column of G
+        store(one.slope, along(ORIGIN, times(snapshot, vector(one.slope)), one.weight))
     doubt = ZERO
     for a in seen:
-        gain, total = _influence(a, snapshot), ORIGIN
+        total = along(ORIGIN, vector(a.slope), lasting)
         for b in seen:
-            i, j = a.sensor, b.sensor
-            shared = cov[0, i, 0, j] + cov[0, i, 1, j] * b.h
-            shared += a.h * (cov[1, i, 0, j] + cov[1, i, 1, j] * b.h)
-            total = along(total, _influence(b, snapshot), shared + (lasting if i == j else 0.0))
-        doubt = plus(doubt, _symmetric_product(gain, total), 1.0)
-        common = along(common, gain, 1.0)
+            cell = cov[a.sensor, b.sensor]
+            shared = cell[0, 0] + cell[0, 1] * b.h + a.h * (cell[1, 0] + cell[1, 1] * b.h)
+            total = along(total, vector(b.slope), shared)
+        doubt = plus(doubt, _symmetric_product(vector(a.slope), total), 1.0)
+        common = along(common, vector(a.slope), 1.0)
     if site.level_variance and not site.pinned:
         doubt = plus_outer(doubt, common, 1.0 / (track.level_precision + 1.0 / site.level_variance))
     return doubt
-
-
-@step
-def _influence(one: Record, snapshot: Matrix) -> Vector:
-    return along(ORIGIN, times(snapshot, vector(one.slope)), one.weight)
 
 
 @step

@@ -18,6 +18,7 @@ NEAR = 0.1  # of the size of the site: anchors farther apart see too different a
 TOGETHER = 0.2  # readings within this share of a cycle are compared
 PAIRING_CYCLES = 16.0  # between comparisons on a mature site
 PAIR_YOUTH = 200.0  # a young one is compared whenever its readings have grown by one part in this
+COPIES = 8.0  # changes in a row to the same value make a sensor the copy of another
 PAIR_MEMORY = 200.0  # samples
 FEWEST_SAMPLES = 12.0
 SIGNIFICANT = 3.3  # standard errors
@@ -35,7 +36,8 @@ def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records
     site = memory.site[0]
     seen = room[: gather(memory, track, room, TOGETHER)]
     wait = min(site.readings / PAIR_YOUTH, max(PAIRING_CYCLES, len(seen)) * len(seen))
-    track.pairing = track.readings + wait
+    track.pairing = track.readings + max(wait, len(seen) ** 2 / 16.0)  # the cost is in pairs
+    _find_copies(memory, seen)
     if len(seen) < site.dims + 2:
         return
     best = second = third = math.inf
@@ -49,13 +51,15 @@ def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records
     covariance = find_fix(measure, site, seen, mean, prior, vector(track.position)).covariance
     for one in seen:
         sensor = memory.sensors[one.sensor]
-        sensor.shared, sensor.crowd, sensor.twin = 0.0, 0.0, NONE
+        sensor.shared = sensor.crowd = 0.0
+        sensor.twin = sensor.twin if sensor.copy else NONE
     for i in range(len(seen)):
         a = seen[i]
         reach = times(covariance, vector(a.slope))
         for j in range(i):
             b = seen[j]
-            if squared_distance(vector(a.anchor), vector(b.anchor)) > (NEAR * site.span) ** 2:
+            copied = memory.sensors[a.sensor].copy or memory.sensors[b.sensor].copy
+            if copied or not _are_near(site, a, b):
                 continue
             pair = memory.pairs[max(a.sensor, b.sensor), min(a.sensor, b.sensor)]
             if not (a.rejected or b.rejected):
@@ -64,6 +68,26 @@ def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records
             if shared > 0.0:
                 _join(memory.sensors[a.sensor], b.sensor, shared)
                 _join(memory.sensors[b.sensor], a.sensor, shared)
+
+
+@step
+def _find_copies(memory: Memory, seen: Records) -> None:
+    """One sensor under two names would seem to have no noise at all, so only the first is used."""
+    for a in seen:
+        sensor = memory.sensors[a.sensor]
+        sensor.twin, sensor.copy = NONE if sensor.copy else sensor.twin, False
+        for b in seen:
+            if b.sensor < a.sensor and _are_near(memory.site[0], a, b):
+                pair = memory.pairs[a.sensor, b.sensor]
+                changed = not memory.links[a.link].repeats
+                pair.same = pair.same + changed if a.reading == b.reading else 0.0
+                if pair.same >= COPIES and not (sensor.copy and sensor.twin < b.sensor):
+                    sensor.twin, sensor.copy = b.sensor, True
+
+
+@step
+def _are_near(site: Record, a: Record, b: Record) -> bool:
+    return bool(squared_distance(vector(a.anchor), vector(b.anchor)) <= (NEAR * site.span) ** 2)
 
 
 @step

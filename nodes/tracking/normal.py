@@ -1,0 +1,109 @@
+"""What the keyframes say of each sensor's offset and gain, whatever the targets' positions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nodes.jit import entry
+from nodes.messages import Floats
+from nodes.models.base import Measure
+from nodes.tracking.fix import find_fix
+from nodes.tracking.linalg import dot, store, times, vector
+from nodes.tracking.links import observe
+from nodes.tracking.records import NONE, Memory, Records
+from nodes.tracking.search import vague_prior
+
+PLACES = 30.0  # errors that belong to a place recur, so all frames count as at most this many
+LARGEST_SHARE = 6.0  # of z² that one link adds to τ², so that a blocked link does not set it
+
+
+class Totals(NamedTuple):
+    """Sums over the frames' links. v is a link's white variance, and f its degrees of freedom."""
+
+    links: float
+    h: float
+    freedom: float
+    energy: float
+    """Σ e² / (v + τ²)²."""
+    expected: float
+    """Σ f / (v + τ²), which `energy` matches when τ² is right."""
+    curvature: float
+    """Σ f / (v + τ²)²."""
+    white_curvature: float
+    """Σ f / v²."""
+    tempered: float
+    """`expected`, with τ² raised for the frames beyond `PLACES`."""
+
+
+class Normal(NamedTuple):
+    """The normal equations for a change in the n offsets, and then the n gains, of some sensors."""
+
+    information: Floats
+    gradient: Floats
+    totals: Totals
+
+
+def normal_equations(
+    measure: Measure, memory: Memory, room: Records, sensors: NDArray[np.intp]
+) -> Normal:
+    size = len(sensors)
+    index = np.zeros(len(memory.sensors), np.intp)
+    index[sensors] = np.arange(size)
+    blocks, gradient, sums = np.zeros((size, size, 4)), np.zeros((2, size)), np.zeros(8)
+    _accumulate(measure, memory, room, index, blocks, gradient, sums)
+    totals = Totals(*sums.tolist())
+    share = totals.tempered / totals.expected if totals.expected > 0.0 else 0.0
+    information = blocks.reshape(size, size, 2, 2).transpose(2, 0, 3, 1).reshape(2 * size, -1)
+    return Normal(share * information, share * gradient.ravel(), totals)
+
+
+@entry
+def _accumulate(
+    measure: Measure,
+    memory: Memory,
+    room: Records,
+    index: NDArray[np.intp],
+    blocks: Floats,
+    gradient: Floats,
+    sums: Floats,
+) -> None:
+    """Fix each frame anew, and integrate its position out by W − W·H·P·Hᵀ·W, the paper's W·R."""
+    site = memory.site[0]
+    frames = min(site.frames, len(memory.frames))
+    recurring = site.link_doubt * frames / PLACES
+    for slot in range(frames):
+        frame = memory.frames[slot]
+        seen, site.dims = room[: frame.size], frame.dims
+        level = frame.level if frame.track == NONE else memory.tracks[frame.track].level
+        for i in range(frame.size):
+            link = memory.entries[slot, i]
+            observe(seen[i], memory.sensors[link.sensor], link.value - level, link.variance)
+            seen[i].sensor, seen[i].crowd = index[link.sensor], site.link_variance
+        start = vector(frame.position)
+        mean, prior = vague_prior(site, start[2], seen)
+        fix = find_fix(measure, site, seen, mean, prior, start)
+        store(frame.position, fix.position)
+        for a in seen:
+            reach = times(fix.covariance, vector(a.slope))
+            for b in seen:
+                cell = a.weight * ((a.sensor == b.sensor) - b.weight * dot(reach, vector(b.slope)))
+                blocks[a.sensor, b.sensor, 0] += cell
+                blocks[a.sensor, b.sensor, 1] += cell * b.h
+                blocks[a.sensor, b.sensor, 2] += cell * a.h
+                blocks[a.sensor, b.sensor, 3] += cell * a.h * b.h
+            gradient[0, a.sensor] += a.weight * a.residual
+            gradient[1, a.sensor] += a.weight * a.residual * a.h
+            nominal, freedom = 1.0 / (a.variance + a.crowd), max(1.0 - a.weight * a.spread, 0.0)
+            terms = (
+                1.0,
+                a.h,
+                freedom,
+                nominal * min(nominal * a.residual**2, LARGEST_SHARE * freedom),
+                freedom * nominal,
+                freedom * nominal**2,
+                freedom / a.variance**2,
+                freedom / (a.variance + a.crowd + recurring),
+            )
+            for i in range(len(terms)):
+                sums[i] += terms[i]
