@@ -25,7 +25,7 @@ from nodes.tracking import Tracker
 
 # Rows between two searches for expired targets. It counts rows, not calls or arrival times, so
 # that what is forgotten depends only on the readings.
-_SWEEP = 16_384
+_SWEEP = 4_096
 
 
 class _Progress(Struct):

@@ -21,6 +21,10 @@ from nodes.errors import InputError
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 STARTUP_TIME = 10.0  # seconds; Mosquitto needs milliseconds, unless the machine is very busy
 
+# Ends the program when our pipe to it closes, so that even SIGKILL leaves no broker behind.
+_WATCHDOG = 'exec 3<&0; (read _ <&3; kill 0) & exec "$0" "$@"'
+TETHER = ("sh", "-c", _WATCHDOG) if os.name == "posix" else ()
+
 LOCAL_CONFIG = """\
 listener {port} 127.0.0.1
 allow_anonymous true
@@ -137,7 +141,11 @@ def local_mosquitto(config: str = LOCAL_CONFIG, port: int | None = None) -> Iter
         with log.open("w") as output:
             # In a session of its own it outlives Ctrl-C, so that clients can still flush.
             process = subprocess.Popen(
-                [program, "-c", settings], stdout=output, stderr=output, start_new_session=True
+                [*TETHER, program, "-c", settings],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
         try:
             deadline = time.monotonic() + STARTUP_TIME
@@ -148,7 +156,7 @@ def local_mosquitto(config: str = LOCAL_CONFIG, port: int | None = None) -> Iter
             yield port
         finally:
             process.terminate()
-            process.wait()
+            process.communicate()
 
 
 def _listening(port: int) -> bool:

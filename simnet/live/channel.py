@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,7 +21,7 @@ from simnet.tables import estimates_table
 from simnet.topics import Reading, decode_weights, encode, encode_estimates
 from simnet.zones import Zones
 
-LISTED_TARGETS = 1000  # past this many, a lost target also leaves the summary
+LISTED_TARGETS = 1000  # in a running report; past this many, lost ones leave the summary too
 ROUNDING = 1e-6  # seconds by which `every` may be missed, since 0.3 − 0.2 < 0.1
 
 
@@ -68,13 +69,15 @@ class Channel:
             lost = list({*lost, *self.memory.rows.keys() - set(self.fusion.tracker.targets)})
         return Output(messages + [self._forget(target) for target in lost], table, lost)
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, most_targets: int | None = None) -> dict[str, Any]:
         memory, fusion = self.memory, self.fusion
         if not fusion:  # only the fusion node learns what became of the readings
             invalid = sum(memory.refused.values())
             counts = Counts(used=memory.taken, invalid=invalid)
             return summarise(counts, {}, {}, refused=memory.refused)
-        targets = {target: {"rows": rows} for target, rows in memory.rows.items()}
+        targets = {
+            target: {"rows": rows} for target, rows in islice(memory.rows.items(), most_targets)
+        }
         return summarise(
             *(fusion.counts, fusion.sensors(), targets, fusion.notes()),
             refused=memory.refused,

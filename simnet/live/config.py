@@ -1,6 +1,5 @@
 """The config file of `simnet attach`, and the pipelines that it asks for."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +15,7 @@ from simnet.known import Options, make_settings, validated
 from simnet.live.broker import Access
 from simnet.live.devices import Device, Mapped, Native, Source, matches, presets
 from simnet.live.quantities import Stamps
+from simnet.sim.bundle import read_document
 from simnet.tables import Format, read_anchors
 from simnet.topics import Topics
 from simnet.zones import Zone, Zones
@@ -89,11 +89,11 @@ def read_config(path: Path | None, options: Mapping[str, Any]) -> Config:
 
 
 def _read_file(path: Path) -> Config:
+    tables = read_document(path)
     try:
-        tables = tomllib.loads(path.read_text("utf-8-sig"))
         config = validated(Config, tables | _inner_tables(tables))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
 
     def beside(owner: Options, *keys: str) -> Options:
         named = {key: getattr(owner, key) for key in keys}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from simnet.live.broker import Broker
-from simnet.live.channel import Channel, Output
+from simnet.live.channel import LISTED_TARGETS, Channel, Output
 from simnet.live.config import MAIN, Config, Plan, Role
 from simnet.live.connection import Connection
 from simnet.live.home_assistant import HomeAssistant
@@ -92,8 +92,8 @@ class Service:
             self._finish()
         return self.summary()
 
-    def summary(self) -> dict[str, Any]:
-        arrays = {channel.plan.name: channel.summary() for channel in self.channels}
+    def summary(self, most_targets: int | None = None) -> dict[str, Any]:
+        arrays = {channel.plan.name: channel.summary(most_targets) for channel in self.channels}
         summary = arrays.pop(MAIN, None) or _totals(arrays.values())
         broker = {"messages": self._inbox.taken, "unsent": self.connection.dropped}
         return summary | {"broker": broker} | ({"arrays": arrays} if arrays else {})
@@ -176,7 +176,7 @@ class Service:
     def _report(self) -> None:
         self._reported = time.monotonic()
         self._router.set_clock()
-        summary = self.summary()
+        summary = self.summary(LISTED_TARGETS)
         own = [parts(summary)[channel.plan.name] for channel in self.channels]
         for channel, part in zip(self.channels, own, strict=True):
             name, weights = channel.plan.name, encode(part["sensors"])

@@ -40,4 +40,4 @@ def read_document(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} cannot be read as a TOML scenario: {error}.") from None
+        raise InputError(f"{path} cannot be read as TOML: {error}.") from None

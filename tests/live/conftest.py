@@ -19,7 +19,7 @@ from simnet.live.channel import warm_up
 from simnet.live.config import make_plans, read_config
 from simnet.live.service import Service
 
-TIMEOUT = 25  # only a failure waits this long, or a first compilation on a busy machine
+TIMEOUT = 120  # only a failure waits this long, or a first compilation on a busy machine
 DEFAULTS = "listener {port} 127.0.0.1\nallow_anonymous true\n"
 ANCHORS = {
     "A0": (1, -8),

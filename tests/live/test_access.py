@@ -1,6 +1,7 @@
 """Getting into a broker: passwords, TLS, access lists, and a plain message for each failure."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -12,7 +13,8 @@ import pytest
 
 from simnet import InputError
 from simnet.live import service
-from simnet.live.broker import Access, BrokerError, find_broker, free_port, parse_url
+from simnet.live.broker import Access, BrokerError, free_port, local_mosquitto, parse_url
+from simnet.live.config import Config, make_plans
 from simnet.live.connection import Connection
 from simnet.live.replay import replay
 from simnet.topics import Topics
@@ -66,8 +68,6 @@ def folder(mosquitto):
 
 @pytest.fixture(scope="module")
 def ports(folder):
-    from simnet.live.broker import local_mosquitto
-
     ports = {}
     for name in ("open", "password", "tls", "mutual"):
         while (port := free_port()) in ports.values():
@@ -186,8 +186,6 @@ def test_a_refused_subscription_is_named(mosquitto, folder):
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
 def test_a_user_who_may_not_publish_is_told(ports, monkeypatch, caplog, protocol):
-    from simnet.live.config import Config, make_plans
-
     monkeypatch.setenv("SIMNET_PASSWORD", PASSWORD)
     monkeypatch.setattr(service, "SILENCE", 0.1)
     broker = parse_url(f"mqtt://guest@127.0.0.1:{ports['password']}", Access(protocol=protocol))
@@ -222,8 +220,14 @@ def test_a_broker_without_version_5_gets_3_1_1():
     assert versions == [5, 4]
 
 
-def test_local_starts_a_broker_and_stops_it(mosquitto):
-    with find_broker("local") as broker:
-        assert enter(str(broker)).connections == 1
-    with pytest.raises(BrokerError, match="Nothing is listening"):
-        enter(str(broker))
+def test_a_local_broker_dies_with_its_command(mosquitto, command, wait_for):
+    node = command("attach", "--broker", "local")
+    port = int(wait_for(lambda: re.search(r"mqtt://127.0.0.1:(\d+)", node.log))[1])
+    assert enter(f"mqtt://127.0.0.1:{port}").connections == 1
+    node.kill()
+
+    def gone():
+        with socket.socket() as link:
+            return link.connect_ex(("127.0.0.1", port)) != 0
+
+    wait_for(gone)
