@@ -1,7 +1,7 @@
 """Luengo et al., section 5.2: locate a target from split data (Tables 3 and 4, Figures 4–7).
 
 The paper's rules get exact posterior means and are told the noise. `refined` is not told it.
-`unsplit` is the exact estimate from all the readings of the same runs, told the noise.
+`unsplit` is the exact estimate from all the readings at once, told the noise.
 """
 
 from pathlib import Path
@@ -42,28 +42,30 @@ def deal(split, total, partials, random):
     return np.tile(turns % partials, (6, 1))
 
 
-def squared_errors(total, split, size, runs):
-    """Each rule's squared error in each run. Run k has the same readings in every split."""
-    partials, errors = 1 if size == "N" else total // size, []
-    posterior = Posterior(SETTINGS, ANCHORS)
-    for run in range(runs):
+def squared_errors(total, split, size, runs, cheap_runs=0):
+    """Each rule's MSE. Run k has the same readings in every split.
+
+    `unsplit` and `refined` need no partial posteriors, and so can go on to `cheap_runs`.
+    """
+    partials = 1 if size == "N" else total // size
+    posterior, errors = Posterior(SETTINGS, ANCHORS), {name: [] for name in NAMES}
+    for run in range(max(runs, cheap_runs)):
         random = np.random.default_rng([total, run])
         readings = random.standard_normal((6, total // 6)) * np.sqrt(VARIANCES)[:, None]
         readings -= 20 * np.log(np.sum((TARGET - PLACES) ** 2, axis=1, keepdims=True))
         cell = (6 * deal(split, total, partials, random) + np.arange(6)[:, None]).ravel()
-        count, sums, squares = (
-            np.bincount(cell, readings.ravel() ** k, 6 * partials) for k in range(3)
-        )
-        mean = sums / np.maximum(count, 1)
+        count = np.bincount(cell, minlength=6 * partials)
+        mean = np.bincount(cell, readings.ravel(), len(count)) / np.maximum(count, 1)
+        scatter = np.bincount(cell, (readings.ravel() - mean[cell]) ** 2, len(count))
 
-        shares = mean.reshape(-1, 6), count.reshape(-1, 6)
-        own = posterior.estimate(*shares, VARIANCES, gains=GAIN)
-        fused = [nodes.combine(own.mean, own.covariance, rule)[0] for rule in RULES]
-        whole = readings.mean(axis=1)[None], total / 6
-        fused.append(posterior.estimate(*whole, VARIANCES, gains=GAIN).mean[0])
-        fused.append(refined(mean, count, np.maximum(squares - sums * mean, 0)))
-        errors.append(np.sum((fused - TARGET) ** 2, axis=1))
-    return dict(zip(NAMES, map(mean_interval, np.transpose(errors)), strict=True))
+        whole = posterior.estimate([readings.mean(axis=1)], total / 6, VARIANCES, gains=GAIN)
+        fused = {"unsplit": whole.mean[0], "refined": refined(mean, 1.0 * count, scatter)}
+        if run < runs:
+            own = posterior.estimate(mean.reshape(-1, 6), count.reshape(-1, 6), VARIANCES, 0, GAIN)
+            fused |= {rule: nodes.combine(own.mean, own.covariance, rule)[0] for rule in RULES}
+        for name, estimate in fused.items():
+            errors[name].append(np.sum((estimate - TARGET) ** 2))
+    return {name: mean_interval(squares) for name, squares in errors.items()}
 
 
 def refined(mean, count, scatter):
@@ -92,7 +94,9 @@ def main(
     groups = [(n, split) for n in (6000, 30_000, 600_000) if n <= largest for split in SPLITS]
     cells = [(*group, size) for group in groups for size in SIZES]
     runs = {cell: max(run_count(cell[0], cell[2], budget), 50 * full) for cell in cells}
-    found = dict(zip(cells, parallel(squared_errors, [(*c, runs[c]) for c in cells]), strict=True))
+    cheap = {cell: max(runs[cell], 60 * budget // cell[0]) for cell in cells}
+    jobs = [(*cell, runs[cell], cheap[cell]) for cell in cells]
+    found = dict(zip(cells, parallel(squared_errors, jobs), strict=True))
 
     with figure(out / "localization_splits", len(groups) // 3, 3) as grid:
         for axes, (total, split) in zip(grid, groups, strict=True):
@@ -105,7 +109,11 @@ def main(
             print_table(
                 f"{title}: MSE by readings a partial. The bound is {bound:.4g}",
                 ["rule", *SIZES],
-                [*rows, ["runs", *map(runs.get, row)]],
+                [
+                    *rows,
+                    ["runs, first four", *map(runs.get, row)],
+                    ["runs, last two", *map(cheap.get, row)],
+                ],
             )
             labels = {"title": title, "xlabel": "readings a partial", "ylabel": "MSE (m²)"}
             draw_curves(axes, [*SIZES[:-1], total], curves, xscale="log", yscale="log", **labels)
