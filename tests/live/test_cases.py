@@ -8,6 +8,9 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from paho.mqtt import client as mqtt
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
 
 from nodes.limits import MAX_TARGETS
 from simnet.live import inbox, service
@@ -145,6 +148,20 @@ def test_overload_is_shed_and_counted(probe, start, monkeypatch, catch_up):
     assert summary["readings"]["received"] == 50_000
     assert summary["readings"]["invalid"] == summary["refused"]["shed"] > 0
     assert summary["readings"]["used"] > 0
+
+
+def test_a_message_with_properties_reads_like_any_other(probe, start):
+    node = start(probe)
+    properties = Properties(PacketTypes.PUBLISH)
+    properties.ContentType = "text/plain"
+    sender = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, protocol=mqtt.MQTTv5)
+    sender.connect("127.0.0.1", probe.port)
+    sender.loop_start()
+    sender.publish(f"{probe.prefix}/readings/Küche", "4.5", 1, False, properties).wait_for_publish()
+    sender.disconnect()
+    sender.loop_stop()
+    assert probe.estimates(1)[0]["value"] == pytest.approx(4.5)
+    assert list(node.stop()["sensors"]) == ["Küche"]
 
 
 def test_gaps_in_seq_are_reported(probe, start):

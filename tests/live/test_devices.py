@@ -84,7 +84,9 @@ def test_three_makes_of_thermometer_form_one_array(probe, start):
     assert [row["value"] for row in probe.estimates(1)][-1] == pytest.approx(12)
 
 
-def test_a_config_holds_a_localization_with_zones_and_two_arrays(probe, start, anchors, tmp_path):
+def test_a_config_holds_a_localization_with_zones_and_two_arrays(
+    probe, start, anchors, tmp_path, wait_for
+):
     config = tmp_path / "site.toml"
     config.write_text(
         f"""
@@ -108,7 +110,7 @@ def test_a_config_holds_a_localization_with_zones_and_two_arrays(probe, start, a
         "damp": 2,
     }
     assert probe.estimates(1)[0]["zone"] == "desk"
-    (warmth,) = probe.under("arrays/warmth/estimates/warmth")
+    (warmth,) = wait_for(lambda: probe.under("arrays/warmth/estimates/warmth"))
     assert json.loads(warmth.payload)["value"] == pytest.approx(12)
 
 

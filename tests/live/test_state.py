@@ -185,5 +185,6 @@ def test_this_format_has_a_saved_state():
 
 if __name__ == "__main__":  # python -m tests.live.test_state saves one for a new format
     newest = SAVED / f"format-{store.VERSION}"
+    shutil.rmtree(newest, ignore_errors=True)
     learn(newest, SAVED / "anchors.csv")
     (newest / "lock").unlink(missing_ok=True)
