@@ -143,6 +143,9 @@ def _fits_only_if_scaled(
     trial: Readings, anchors: Anchors, settings: Settings, diameter: float, scales: list[float]
 ) -> bool:
     """Feet are too like metres for triangles to tell, so a short run of the nodes settles it."""
+    unknowns = anchors.positions.shape[1] if settings.height is None else 2
+    if len(np.unique(trial.sensor)) <= unknowns:
+        return False  # so few ranges fit in any unit
     uncalibrated = Settings(calibration="none", height=settings.height, heights=settings.heights)
 
     def misfit(scale: float) -> float:
