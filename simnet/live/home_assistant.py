@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import re
+from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from simnet.live.config import Plan
@@ -31,6 +33,11 @@ class HomeAssistant(Watcher):
     def announce_again(self) -> None:
         for topic, payload in self._retained.items():
             self._publish(topic, payload, qos=1, retain=True)
+
+    def resume(self, plan: Plan, targets: Iterable[str]) -> None:
+        """Targets from before a restart are unavailable until they are heard again."""
+        for target in islice(targets, MOST_TARGETS):
+            self._retained[plan.topics.presence(target)] = OFFLINE
 
     def on_estimates(self, plan: Plan, table: Table) -> None:
         for target in dict.fromkeys(table["target"].tolist()):

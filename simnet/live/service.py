@@ -104,6 +104,9 @@ class Service:
             return []
         for message in ledger.recover(self.channels):
             self.connection.publish(*message)
+        if self._assistant:
+            for channel in self.channels:
+                self._assistant.resume(channel.plan, channel.memory.rows)
         self._now = ledger.header.now
         filters = self.connection.filters
         stale = [text for text in ledger.header.filters if text not in filters]

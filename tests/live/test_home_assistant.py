@@ -4,6 +4,9 @@ import re
 import jinja2
 import pytest
 
+from simnet.live.ledger import Ledger
+from simnet.live.store import Store
+
 
 def test_discovery_leads_to_the_estimate_the_zone_and_the_health(probe, start, anchors, wait_for):
     home = f"{probe.prefix}/home"
@@ -35,3 +38,18 @@ def test_discovery_leads_to_the_estimate_the_zone_and_the_health(probe, start, a
         probe.send_epoch(second, target="{{ 7*7 }}/#" if second < 3 else "other")
     wait_for(lambda: any(message.payload == b"offline" for message in probe.under("presence")))
     node.stop()
+
+
+def test_a_target_is_unavailable_after_a_restart_until_it_is_heard(
+    probe, start, tmp_path, wait_for
+):
+    probe.client.subscribe(f"{probe.prefix}/presence/+")
+    for time in (0, 1):
+        with Store(tmp_path) as held:
+            ledger = Ledger(held, "node", "all")
+            node = start(probe, ledger=ledger, home_assistant=f"{probe.prefix}/home")
+            probe.send("a", {"value": 1, "time": time})
+            probe.estimates(time + 1)
+            node.stop()
+    wait_for(lambda: len(probe.under("presence")) >= 3)
+    assert [m.payload for m in probe.under("presence")] == [b"online", b"offline", b"online"]
