@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from nodes.estimator import PartialEstimator as PartialEstimator
     from nodes.fusion import FusionNode as FusionNode
     from nodes.models import SensorModel as SensorModel
-    from nodes.rules import combine as combine
+    from nodes.rules.linear import combine as combine
     from nodes.settings import Anchors as Anchors
     from nodes.settings import Settings as Settings
-    from nodes.weighting import rgmse as rgmse
+    from nodes.weighting.rgmse import rgmse as rgmse
 
 # Names load on first use, because Numba is slow to import and `simnet --help` needs none of it.
 _HOMES = {
@@ -21,8 +21,8 @@ _HOMES = {
     "PartialEstimator": "estimator",
     "SensorModel": "models",
     "Settings": "settings",
-    "combine": "rules",
-    "rgmse": "weighting",
+    "combine": "rules.linear",
+    "rgmse": "weighting.rgmse",
 }
 __all__ = list(_HOMES)
 

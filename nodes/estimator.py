@@ -9,17 +9,17 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from nodes.bases import summarise
 from nodes.columns import no_readings, take
+from nodes.encoding.packing import State, load, save
 from nodes.errors import InputError
 from nodes.intake import Intake
 from nodes.intake.clocks import Clocks
 from nodes.intake.delivery import Delivery, deliveries
 from nodes.limits import LARGEST
 from nodes.messages import Partial, Readings, SensorReport
-from nodes.packing import State, load, save
+from nodes.posterior.own import ShareEstimator
 from nodes.settings import Anchors, Settings
-from nodes.shares import ShareEstimator
+from nodes.summaries.bases import summarise
 
 if TYPE_CHECKING:
     from nodes.posterior import Posterior

@@ -5,7 +5,6 @@ from math import inf, nextafter
 import numpy as np
 from msgspec import Struct, field
 
-from nodes.bases import window_start
 from nodes.columns import drop_repeats, join, take
 from nodes.intake.clocks import BRIEF, FAR, GRACE, Clocks
 from nodes.intake.delivery import Delivery
@@ -15,6 +14,7 @@ from nodes.intake.waiting import Waiting
 from nodes.limits import LARGEST, MAX_SENSORS, MAX_WAITING
 from nodes.messages import Counts, Readings
 from nodes.notes import Notes
+from nodes.summaries.bases import window_start
 
 _LATE_STREAK = 10  # late messages in a row, after which a sensor is named in a warning
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from nodes.errors import InputError
 from nodes.models import find_model
-from nodes.record import Fused, NeedsWholeRecord, fuse_record
-from nodes.record import Record as Stream
+from nodes.pipeline import Fused, NeedsWholeRecord, fuse_record
+from nodes.pipeline import Record as Stream
 from nodes.settings import Anchors, Settings
 from simnet.files.outcome import Outcome, open_outcome
 from simnet.files.plausibility import check_readings

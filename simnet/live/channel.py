@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from nodes import FusionNode, PartialEstimator, wire
+from nodes import FusionNode, PartialEstimator
+from nodes.encoding import wire
+from nodes.encoding.packing import State, load, save
 from nodes.limits import MAX_TARGETS
 from nodes.messages import Counts, Estimates, Partial
-from nodes.packing import State, load, save
 from simnet.live.config import Plan, Role
 from simnet.live.connection import Outgoing
 from simnet.live.router import Input

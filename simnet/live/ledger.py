@@ -12,7 +12,7 @@ from collections import deque
 import msgspec
 import numpy as np
 
-from nodes.packing import load, save
+from nodes.encoding.packing import load, save
 from simnet.live.channel import Channel, within
 from simnet.live.client import Message
 from simnet.live.config import Plan, Role

@@ -18,8 +18,8 @@ from typing import Any, Self
 import filelock
 import numpy as np
 
+from nodes.encoding.packing import State
 from nodes.errors import InputError
-from nodes.packing import State
 from simnet.tables.atomic import atomic_path
 
 log = logging.getLogger(__name__)

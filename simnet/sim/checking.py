@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nodes.errors import InputError
 from nodes.plugins import is_plugin
-from nodes.rules import RULES
+from nodes.rules.linear import RULES
 from simnet.known import validated
 from simnet.sim.scenario import Array, Link, Scenario
 

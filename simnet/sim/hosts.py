@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from nodes import wire
 from nodes.columns import take
+from nodes.encoding import wire
 from nodes.estimator import PartialEstimator
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates, PartialEstimates

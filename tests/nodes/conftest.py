@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 
-from nodes import Anchors, FusionNode, PartialEstimator, Settings, wire
+from nodes import Anchors, FusionNode, PartialEstimator, Settings
 from nodes.columns import encode, join
+from nodes.encoding import wire
 from nodes.messages import Readings
 
 POSITIONS = np.array([(1, -8), (8, 10), (-15, -7), (-8, 1), (10, 0), (0, 10)], float)

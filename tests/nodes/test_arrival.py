@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from nodes import Settings
-from nodes.pipeline import Pipeline
-from nodes.record import fuse_record
+from nodes.pipeline import Pipeline, fuse_record
 
 TEN_HERTZ = np.arange(200) / 10
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nodes import Settings
-from nodes.bases import summarise, window_of, window_start
 from nodes.columns import arrange, join, take
 from nodes.messages import Readings
+from nodes.summaries.bases import summarise, window_of, window_start
 
 
 def series(time, value):

@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 
 import nodes
 from nodes import FusionNode, InputError, PartialEstimator, Settings
-from nodes.record import fuse_record
-from nodes.rules import LINEAR, RULES
+from nodes.pipeline import fuse_record
+from nodes.rules.linear import LINEAR, RULES
 
 
 def partials(seed, count, dims):

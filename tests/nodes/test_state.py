@@ -10,12 +10,12 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 from msgspec.structs import astuple
 
-from nodes import Anchors, FusionNode, InputError, PartialEstimator, Settings, wire
+from nodes import Anchors, FusionNode, InputError, PartialEstimator, Settings
 from nodes.columns import join, take
+from nodes.encoding import wire
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
 from nodes.messages import Readings
-from nodes.pipeline import Pipeline
-from nodes.record import NeedsWholeRecord, Record, fuse_record
+from nodes.pipeline import NeedsWholeRecord, Pipeline, Record, fuse_record
 
 ARRAY = Settings(model="array")
 EXACT = Settings(motion="static", weighting="exact", window=0.5, coefficients=1)

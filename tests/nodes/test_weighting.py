@@ -6,10 +6,10 @@ from scipy.linalg import block_diag
 
 import nodes
 from nodes import InputError, Settings
-from nodes.bases import summarise
-from nodes.exact import ExactWeighting
 from nodes.messages import Readings
-from nodes.record import fuse_record
+from nodes.pipeline import fuse_record
+from nodes.summaries.bases import summarise
+from nodes.weighting.exact import ExactWeighting
 
 
 def cosines(samples, size):

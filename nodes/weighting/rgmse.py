@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpotrf, dtrtrs
 from nodes.errors import InputError
 from nodes.limits import LARGEST
 from nodes.messages import Floats
-from nodes.moments import Moments
+from nodes.weighting.moments import Moments
 
 PSEUDO_READINGS = 6.0  # enough to keep good sensors level when 20 samples cannot tell them apart
 _FAINT = 0.02  # pseudo-readings that do no more than keep a variance off zero

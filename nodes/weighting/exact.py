@@ -13,10 +13,11 @@ from msgspec.structs import replace
 
 from nodes.errors import InputError
 from nodes.messages import Estimates, Floats, SensorReport, Summaries
-from nodes.moments import Moments
+from nodes.posterior.own import ShareEstimator
 from nodes.settings import Anchors, Settings
-from nodes.shares import Pooled, ShareEstimator, period_of, pool
-from nodes.weighting import learn_variances
+from nodes.summaries.pooling import Pooled, period_of, pool
+from nodes.weighting.moments import Moments
+from nodes.weighting.rgmse import learn_variances
 
 _ENOUGH = 2.0  # degrees of freedom, below which a sensor keeps the tracker's running variance
 

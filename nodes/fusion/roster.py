@@ -7,11 +7,11 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from nodes.columns import split
+from nodes.fusion.skews import Skews
 from nodes.intake.clocks import REVERSAL
 from nodes.limits import MAX_NODES, MAX_NOTES, MAX_WAITING
 from nodes.messages import Counts, Partial, Summaries
 from nodes.notes import Notes
-from nodes.skews import Skews
 
 PATIENCE = 3.0  # seconds that rows wait for a silent estimator: six of its heartbeats
 

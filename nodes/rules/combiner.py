@@ -10,9 +10,9 @@ from nodes.columns import Indices, changes, take
 from nodes.errors import InputError
 from nodes.messages import Estimates, Floats, Partial, Summaries
 from nodes.plugins import is_plugin, load_plugin
-from nodes.rules import LINEAR, RULES, Gaussian, combine
+from nodes.rules.linear import LINEAR, RULES, Gaussian, combine
 from nodes.settings import Anchors, Settings
-from nodes.shares import period_of
+from nodes.summaries.pooling import period_of
 
 
 @dataclass(frozen=True, slots=True)

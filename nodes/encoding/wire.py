@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nodes.bases import unsummarised
+from nodes.encoding.packing import pack, unpack
 from nodes.errors import InputError
 from nodes.limits import LARGEST
 from nodes.messages import Partial, PartialEstimates, Summaries
-from nodes.packing import pack, unpack
+from nodes.summaries.bases import unsummarised
 
 _MARK, _VERSION = b"SNP", b"\x01"
 _NOTHING = np.empty(0)

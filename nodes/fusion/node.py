@@ -9,19 +9,19 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from nodes.bases import window_of
 from nodes.columns import arrange, changes, drop_unused_names, join, take
-from nodes.combiner import Combiner
+from nodes.encoding.packing import State, load, save
 from nodes.errors import InputError
-from nodes.exact import ExactWeighting, Learned
-from nodes.lifetimes import Lifetimes
+from nodes.fusion.lifetimes import Lifetimes
+from nodes.fusion.roster import Roster, add_counts, readings_in
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
 from nodes.messages import Counts, Estimates, Floats, Partial, SensorReport, Summaries
-from nodes.packing import State, load, save
-from nodes.roster import Roster, add_counts, readings_in
+from nodes.rules.combiner import Combiner
 from nodes.settings import Anchors, Settings
-from nodes.shares import merge_windows
+from nodes.summaries.bases import window_of
+from nodes.summaries.pooling import merge_windows
 from nodes.tracking import Tracker
+from nodes.weighting.exact import ExactWeighting, Learned
 
 # Rows between two searches for expired targets. It counts rows, not calls or arrival times, so
 # that what is forgotten depends only on the readings.

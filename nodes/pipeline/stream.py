@@ -5,14 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from nodes.encoding.packing import State
 from nodes.estimator import PartialEstimator
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates, Partial
-from nodes.packing import State
-from nodes.record import Fused, fuse_record
 from nodes.settings import Anchors, Settings
-
-__all__ = ["Fused", "Pipeline", "fuse_record"]
 
 
 class Pipeline:

@@ -6,17 +6,17 @@ from math import inf
 
 import numpy as np
 
-from nodes.bases import summarise, window_start
 from nodes.columns import arrange, drop_repeats, join, sort_names, split, take
 from nodes.errors import InputError
 from nodes.fusion import FusionNode
+from nodes.fusion.roster import add_counts
 from nodes.limits import LARGEST, MAX_SENSORS
 from nodes.messages import Counts, Estimates, Partial, Readings, SensorReport
 from nodes.notes import Notes
-from nodes.roster import add_counts
+from nodes.pipeline.survey import Survey
+from nodes.posterior.own import ShareEstimator
 from nodes.settings import Anchors, Settings
-from nodes.shares import ShareEstimator
-from nodes.survey import Survey
+from nodes.summaries.bases import summarise, window_start
 from nodes.tracking import Tracker, smooth
 
 Progress = Callable[[float], None]

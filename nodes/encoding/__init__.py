@@ -1,0 +1,1 @@
+"""Partials and saved states as bytes."""

@@ -1,0 +1,1 @@
+"""Fusing the partials' own estimates: by the published linear rules, or by a user's."""

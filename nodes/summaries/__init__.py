@@ -1,0 +1,1 @@
+"""From ordered readings to the few rows that stand for them."""
