@@ -18,7 +18,7 @@ from nodes.tracking.linalg import (
     trace,
     vector,
 )
-from nodes.tracking.links import FRESH, gather, prune
+from nodes.tracking.links import FRESH, gather, lower_median, prune
 from nodes.tracking.records import Memory, Record, Records
 from nodes.tracking.search import search, vague_prior
 
@@ -26,6 +26,8 @@ GAP = 5.0  # cycles of silence, after which a track starts afresh
 ADRIFT = 10.0  # if its variance has also grown to this many keyframes
 LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is looked for again
 FOUND = 20.0  # the χ² that a new place must save: more than one reading can, or chance would
+FAR = 4.0  # z² of a reading that votes against the fix
+SCATTER = 4.0  # the variance of disagreeing sensors, over their median squared deviation
 BORROWED = 30.0  # a start borrowed from the opposite pass has its variance multiplied by this
 
 
@@ -114,6 +116,39 @@ def look_again(
     if saved + track.case < FOUND:
         track.case += max(saved, 0.0) * min(len(seen) / len(latest), 1.0)
         return fix
+    return _leap(measure, site, track, seen, fix, found)
+
+
+@step
+def is_outvoted(site: Record, seen: Records) -> bool:
+    """Whether half of an array's readings lie far to one side of the fix."""
+    above = below = 0
+    for one in seen:
+        far = one.residual**2 > FAR * (one.variance + one.crowd)
+        above, below = above + (far and one.residual > 0.0), below + (far and one.residual < 0.0)
+    return not site.spatial and max(above, below) >= max(0.5 * len(seen), 3)
+
+
+@step
+def follow_majority(measure: Measure, site: Record, track: Record, seen: Records, fix: Fix) -> Fix:
+    """At a sudden change, sensors with unequal delays all move but no longer agree.
+
+    Their scatter is then the noise. Otherwise the slowest few, which still agree with each other
+    and with the past, would hold the signal back.
+    """
+    mean, prior = vague_prior(site, track.height, seen)
+    for one in seen:
+        one.spread = (one.value - one.gain * mean[0]) ** 2
+    scatter = SCATTER * lower_median(seen)
+    for one in seen:
+        one.crowd += scatter
+    return _leap(measure, site, track, seen, fix, find_fix(measure, site, seen, mean, prior, mean))
+
+
+@step
+def _leap(
+    measure: Measure, site: Record, track: Record, seen: Records, fix: Fix, found: Fix
+) -> Fix:
     track.surprise = track.case = 0.0
     jump = along(found.position, fix.position, -1.0)
     motion.leap(site, track, jump, plus_outer(found.covariance, jump, 1.0))

@@ -17,6 +17,7 @@ from nodes.tracking.records import Memory, Records
 SETTLED = 0.3  # iterations end once a step gains less than this χ² for each sensor
 MOST_STEPS = 10
 GROWTH = 0.3  # a young site is calibrated again whenever its readings have grown by this share,
+FRAME_GROWTH = 0.2  # or its keyframes by this,
 WAIT = 40.0  # and a mature one after this many readings for each link in its keyframes
 MANY = 100  # sensors: past this, the fit's cubic cost spaces it out and rules out own gains
 FLAWLESS = 1e-3  # a chance of flaws below this leaves nothing to fit
@@ -33,6 +34,8 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
     links = len(memory.frames) * max(int(memory.frames["size"].max()), 1)
     young = (GROWTH + size / MANY) * (site["readings"] - site["renewed"])
     site["due"] = site["readings"] + max(min(young, WAIT * links + size**3 / MANY), 1.0)
+    filling = model.spatial and site["frames"] < len(memory.frames) and size <= MANY
+    site["due_frames"] = (1.0 + FRAME_GROWTH) * site["frames"] + 1.0 if filling else 0.0
     for _ in range(MOST_STEPS if size else 0):
         normal = normal_equations(model.compiled, memory, room, heard)
         if _improve(model, memory, heard, normal) < SETTLED * size:
@@ -74,18 +77,27 @@ def _improve(model: SensorModel, memory: Memory, heard: Indices, normal: Normal)
     if flawed > FLAWLESS and normal.totals.links:
         for _ in range(2 if size <= MANY else 1):
             prior[free] = _learn_priors(information, evidence, prior[free], usual, free)
-    covariance, kept = _posterior(information, prior[free] * flawed)
-    change = covariance @ evidence - values[free]
+    # A few residuals cannot show that errors are small, so one pseudo-reading says they are usual.
+    wary = prior[free] + usual[free] / (1.0 + normal.totals.freedom)
+    covariance, kept = _posterior(information, wary)
+    fitted = covariance @ evidence
+    # Average the two hypotheses: these errors, or none.
+    change, kept = flawed * fitted - values[free], flawed * kept
+    covariance = flawed * (covariance + (1.0 - flawed) * np.outer(fitted, fitted))
     values[free] += change
 
     own = values[:-2].reshape(2, size).T
-    if not model.spatial and sensors["learned"][heard].all():
-        own -= np.median(own, axis=0)  # an array's level is that of its median sensor
+    cov = (design @ covariance @ design.T).reshape(2, size, 2, size).transpose(1, 3, 0, 2)
+    if len(reference := np.flatnonzero(sensors["reference"][heard])):
+        own = own - own[reference]
+        cov = cov - cov[reference]
+        cov -= cov[:, reference]
+    elif not model.spatial and sensors["learned"][heard].all():
+        own = own - np.median(own, axis=0)  # with none named, the median sensor is the reference
     sensors["own"][heard], site["shared"] = own, values[-2:]
     sensors["own_prior"][heard], site["shared_prior"] = prior[:-2].reshape(2, size).T, prior[-2:]
-    apply(memory)
-    cov = (design @ covariance @ design.T).reshape(2, size, 2, size).transpose(1, 3, 0, 2)
     memory.calibration_cov[heard[:, None], heard] = cov
+    apply(memory)
     gained = float(change @ information @ change)
     return gained + _learn_link_variance(memory, normal, float(kept.sum()))
 

@@ -18,7 +18,7 @@ from nodes.tracking.review import review
 from nodes.tracking.search import confine
 from nodes.tracking.twins import compare_pairs
 
-LEARNED = 1.08  # weights and motion are learned, not known, which adds about this to the variance
+LEARNED = 0.1  # weights and motion are learned, not known, which adds about this share of variance
 
 
 class Rows(NamedTuple):
@@ -149,12 +149,16 @@ def _follow(
         motion.release(site, track, matrix(track.covariance))
         motion.predict(site, track, dt)
     track.released = True
+    if not site.spatial:
+        noise.bound_by_roughness(track, seen, memory.links)
     confirmed = hindsight.merge(site, track, opposite)
     mean, prior = motion.position_of(site.merged if confirmed else track.belief)
     fix = find_fix(measure, site, seen, mean, prior, mean)
     if len(opposite):
         hindsight.remember(site, track)
-    if acquire.is_lost(track, seen) and not confirmed:
+    if acquire.is_outvoted(site, seen):
+        fix = acquire.follow_majority(measure, site, track, seen, fix)
+    elif acquire.is_lost(track, seen) and not confirmed:
         fix = acquire.look_again(measure, memory, track, room, seen, fix)
     if not site.static:
         motion.correct(site, track, fix)
@@ -200,7 +204,11 @@ def _conclude(site: Record, track: Record, opposite: Floats, following: bool) ->
 @step
 def _report(site: Record, track: Record, epochs: Epochs, epoch: int) -> None:
     position = confine(site, along(vector(track.position), vector(track.hedge), 1.0))
-    scale = LEARNED * max(track.inflation, 1.0) / max(track.dilution, 1.0)
+    scale = (
+        (1.0 + LEARNED * (0.5 + min(track.gain, 1.0)))
+        * max(track.inflation, 1.0)
+        / (track.dilution or 1.0)
+    )
     covariance = plus(matrix(track.doubt), matrix(track.covariance), scale)
     covariance = plus_outer(covariance, (1.0, 0.0, 0.0), track.surge)
     dims, cell = epochs.mean.shape[1], 0

@@ -12,7 +12,7 @@ SILENT = 10.0  # readings missed
 NOISY = 3.0  # times the noise of its peers, or of its own best days
 BIASED = 0.5  # the share of a sensor's squared error that its mean must make up to be a bias
 SPIKY = 0.02  # the share of its readings rejected
-FEW_PLACES = 4  # keyframes: fewer cannot tell a sensor's calibration from a target's position
+ONE_PLACE = 0.08  # of the site's size: keyframes no farther apart show the sensors from one place
 
 
 def reports(memory: Memory, names: list[str]) -> dict[str, SensorReport]:
@@ -62,14 +62,14 @@ def notes(memory: Memory, model: SensorModel, settings: Settings) -> list[str]:
                 "Two sensors show how much they differ, but hardly which is wrong. "
                 "A third would settle their weights and offsets."
             )
-        if distinct > 1 and heard["learned"].all():
+        if distinct > 1 and heard["learned"].all() and not heard["reference"].any():
             found.append(
                 "An error that all sensors share cannot be learned, so the level is that of the "
                 "median sensor. Name a reference sensor if one is known to be right."
             )
         return found
-    places = min(site["frames"], len(memory.frames))
-    if heard["learned"].any() and places < FEW_PLACES:
+    places = memory.frames["position"][: max(site["frames"], 1), :2]
+    if heard["learned"].any() and np.sqrt(places.var(axis=0).sum()) < ONE_PLACE * site["span"]:
         what = "offsets and gains"
         if model.level_spread:
             what = "own levels" if settings.path_loss else "levels and path-loss exponent"

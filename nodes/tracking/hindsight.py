@@ -53,13 +53,14 @@ def merge(site: Record, track: Record, cells: Floats) -> bool:
     size, belief = 2 * site.dims, track.belief
     result, total, cross = site.merged, site.elimination[0], site.elimination[1]
     cell = size
-    for i in range(6):
-        result[6, i] = belief[6, i]
+    for i in range(7):
+        for j in range(6):
+            result[i, j] = belief[i, j]
     for i in range(size):
         total[6, i] = cells[i] - belief[6, i]
         for j in range(i + 1):
             total[i, j] = total[j, i] = belief[i, j] + cells[cell]
-            result[i, j] = result[j, i] = cross[i, j] = cross[j, i] = belief[i, j]
+            cross[i, j] = cross[j, i] = belief[i, j]
             cell += 1
     conflict = 0.0
     for k in range(size):

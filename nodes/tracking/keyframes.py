@@ -102,6 +102,9 @@ def save(memory: Memory, target: int, seen: Records) -> None:
 
 @step
 def close(memory: Memory, track: Record) -> None:
+    site = memory.site[0]
+    if site.due_frames and site.frames >= site.due_frames:
+        site.due = site.readings
     track.frame = NONE
     track.frame_epochs = track.frame_readings = 0.0
     store(track.frame_sum, ORIGIN)

@@ -1,5 +1,7 @@
 """Each target keeps links only to the sensors that hear it, so a large site costs no more."""
 
+import math
+
 from nodes.jit import step
 from nodes.tracking.linalg import store, vector
 from nodes.tracking.records import NONE, Memory, Record, Records
@@ -20,7 +22,7 @@ def attach(memory: Memory, target: int, sensor: int) -> int:
     track.links += 1
     link.sensor, link.stuck = sensor, False
     link.count = link.interval = link.recent = link.jitter = link.repeats = 0.0
-    link.residual = link.drift = 0.0
+    link.residual = link.drift = link.roughness = 0.0
     clear_sums(link)
     memory.link_of[target, sensor] = index
     return index
@@ -82,3 +84,19 @@ def gather(memory: Memory, track: Record, seen: Records, readings: float) -> int
             size += 1
         index = link.next
     return size
+
+
+@step
+def lower_median(seen: Records) -> float:
+    """Of the observations' `spread`, by narrowing in on it without moving them."""
+    low, high, rank = -math.inf, math.inf, (len(seen) - 1) // 2
+    for candidate in seen:
+        if low < candidate.spread < high:
+            below = 0
+            for one in seen:
+                below += one.spread < candidate.spread
+            if below > rank:
+                high = candidate.spread
+            else:
+                low = candidate.spread
+    return low

@@ -16,10 +16,7 @@ from nodes.tracking.records import MODES, Record
 STILL, WALK, CRUISE, TURN = range(MODES)
 
 SWITCH = 0.005  # the chance in each cycle of changing to one other mode
-LEAP_CHANCE = 1e-3
-TURN_WALK = 50.0
-CERTAIN = 0.9
-LEAP_BOOST = 3.0
+CERTAIN = 0.9  # the chance at which a mode counts as having taken over
 PATIENCE = 30.0  # after this many cycles with no change of mode, each more makes one less likely
 TURN_RATIO = 50.0  # a turn's process noise over a cruise's
 CLIMB = 0.1  # targets move far less up and down than sideways
@@ -29,6 +26,11 @@ FIRST_SPEED = 3.0  # and the variance of the first velocity, in the same unit
 LEAST_PROCESS = 1e-9  # in the same unit again: below it, a mode is standing still
 FIRST_EVIDENCE = 0.3  # the information on log(process noise) to start from, so first steps are bold
 MOST_EVIDENCE = 30.0  # and its cap, which keeps the estimate within about ±15% and alert
+FADE = 0.3  # the share of each epoch's evidence kept, as early steps were taken far from home
+LEAP_CHANCE = (
+    1e-3  # of a jump that the readings suggest, so that the other modes outlive a false one
+)
+LEAP_BOOST = 3.0  # each jump also suggests that the walk is this much too timid
 LARGEST_STEP = 0.5  # of log(process noise) in one epoch
 
 
@@ -69,8 +71,9 @@ def release(site: Record, track: Record, covariance: Matrix) -> None:
 @step
 def leap(site: Record, track: Record, jump: Vector, doubt: Matrix) -> None:
     """Follow a jump of this covariance, and allow for the change of speed that it may betray."""
+    sudden = CRUISE if site.acceleration else TURN
     for mode in range(MODES):
-        if (mode != CRUISE) if site.acceleration else mode not in (WALK, TURN):
+        if mode != sudden and (mode != WALK or site.acceleration):
             continue
         _widen(track.cov[mode], 0, doubt, 1.0)
         for axis in range(3):
@@ -78,7 +81,7 @@ def leap(site: Record, track: Record, jump: Vector, doubt: Matrix) -> None:
         for i in range(6):
             track.pull[mode, i] = 0.0
         track.chance[mode] = max(track.chance[mode], LEAP_CHANCE)
-    _widen(track.cov[CRUISE if site.acceleration else TURN], 1, doubt, 1.0 / track.cycle**2)
+    _widen(track.cov[sudden], 1, doubt, 1.0 / track.cycle**2)
     for mode in (WALK, CRUISE):
         track.evidence[mode] = 0.5 * (track.evidence[mode] + FIRST_EVIDENCE)
     track.process[WALK] *= LEAP_BOOST
@@ -118,8 +121,8 @@ def predict(site: Record, track: Record, dt: float) -> None:
             _coast(size, mean, cov, pull, track.process[mode], dt)
         else:
             _wander(size, mean, cov, pull, track.process[mode], dt)
-    for x in range(0, size, 2):
-        track.cov[TURN, x, x] += TURN_WALK * track.process[WALK] * dt * (CLIMB if x == 4 else 1.0)
+    if not site.spatial:  # a signal has no inertia, so its turn may as well be a burst
+        track.cov[TURN, 0, 0] += TURN_RATIO * track.process[WALK] * dt
     _blend(size, track)
 
 
@@ -140,7 +143,7 @@ def correct(site: Record, track: Record, fix: Fix) -> None:
             if variances[axis] > 0.0:
                 value = dot(rows[axis], fix.position) + sums[axis] * variances[axis]
                 z2, ratio, slope, curvature = _observe(
-                    size, track, mode, rows[axis], value, variances[axis] * max(track.dilution, 1.0)
+                    size, track, mode, rows[axis], value, variances[axis] * (track.dilution or 1.0)
                 )
                 misfit, volume = misfit + z2, volume * ratio
                 score, information = score + slope, information + curvature
@@ -270,13 +273,9 @@ def _learn(track: Record, spread: float) -> None:
         turns = turning if mode == CRUISE else 0.0
         score = (moving - turns) * track.score[mode] + turns * track.score[TURN]
         gained = (moving - turns) * track.information[mode] + turns * track.information[TURN]
-        # Early steps were taken far from the answer, so their evidence fades faster.
         evidence = track.evidence[mode]
         track.evidence[mode] = min(evidence + FADE * gained, MOST_EVIDENCE)
         change = min(max(score / (evidence + gained), -LARGEST_STEP), LARGEST_STEP)
         least = LEAST_PROCESS * spread / track.cycle ** (1 if mode == WALK else 3)
         track.process[mode] = max(track.process[mode] * (2.0 + change) / (2.0 - change), least)
     track.process[TURN] = TURN_RATIO * track.process[CRUISE]
-
-
-FADE = 0.3

@@ -9,14 +9,19 @@ import math
 
 from nodes.jit import step
 from nodes.tracking.fix import left_out
-from nodes.tracking.records import Record
+from nodes.tracking.links import lower_median
+from nodes.tracking.records import Record, Records
 
 FIRST_FREEDOM = 3.0  # pseudo-readings at the site's level: the scale-free form of the paper's β
 YOUTH = 0.25  # a sensor remembers at most this share of its life, so that a poor start fades
-LARGEST_Z2 = 9.0  # a residual counts as three deviations at most, so one spike changes little
-RECENT = 0.125  # a link's own variance follows about its last eight readings
+LARGEST_Z2 = 6.0  # the most that a residual counts for, so that one spike changes little
+CLIPPED = 0.974  # what that leaves of the variance of Gaussian noise
+RECENT = 0.1  # a link's own variance follows about its last ten readings
 CHANGE = 1.5  # of ratio + 1/ratio − 2: the link's variance takes over near 3 times or ⅓ the usual
 REPORTED = 0.05  # health follows about the last twenty readings
+UNCHECKED = 0.3  # a lone sensor's variance is at least this share of the prediction's
+LEAST_PACE = 0.4  # a reading that says little ages the memory little, but at least this much
+ROUGH = 1.5  # times the typical sensor's squared change, which is all that the signal can explain
 NEWCOMER = 100.0  # readings from an array's new sensor to the next calibration
 SETTLED_READINGS = 100.0  # after which a sensor's variance may count as its best
 FINEST = 1e-8  # no variance falls below this share of the site's first, so none reaches zero
@@ -58,6 +63,8 @@ def hear(
         link.repeats = 0.0 if change else link.repeats + 1.0
         link.stuck &= not change
         track.changes += change > 0.0
+        usual = LARGEST_Z2 * max(link.roughness, link.variance)
+        link.roughness += RECENT * (min(change**2, usual) - link.roughness)
         if change and (change < sensor.step or not sensor.step):
             sensor.step, site.step = change, min(change, site.step or change)
     if sensor.readings:
@@ -69,6 +76,26 @@ def hear(
     sensor.readings += count
     link.variance = _variance_of(sensor, link)
     link.jitter = link.jitter or link.variance
+
+
+@step
+def bound_by_roughness(track: Record, seen: Records, links: Records) -> None:
+    """Of an array's sensors, one that jumps about far more than the rest is at least that noisy.
+
+    Like Q₀, this needs no fix. So it also exposes a trusted sensor that has begun to drag the fix.
+    """
+    smoothest, roughest = math.inf, 0.0
+    for one in seen:
+        link = links[one.link]
+        if not 0.5 * track.cycle < link.interval < 2.0 * track.cycle:
+            return
+        one.spread = link.roughness
+        smoothest = min(smoothest, link.roughness)
+        roughest = max(roughest, link.roughness - 2.0 * link.variance)
+    if len(seen) > 2 and roughest > ROUGH * smoothest:
+        signal = ROUGH * lower_median(seen)
+        for one in seen:
+            one.variance = max(one.variance, 0.5 * (one.spread - signal))
 
 
 @step
@@ -94,6 +121,8 @@ def learn(
     if link.repeats > 1.0:  # a repeated value hides its noise rather than showing none
         z2 = max(z2, 1.0)
     freedom *= link.variance / (one.count * own)
+    if track.links <= site.dims:  # with nothing to check it, a reading could pass for exact
+        z2 = max(z2, UNCHECKED * spread / own)
     energy = link.variance * z2 * freedom + scatter
     freedom += spare
 
@@ -106,13 +135,14 @@ def learn(
     link.residual = error
 
     memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)
-    keep = memory / (memory + one.count * min(freedom, 1.0))
+    keep = memory / (memory + one.count * min(max(freedom, LEAST_PACE), 1.0))
     sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
-    sensor.freedom = keep * sensor.freedom + freedom
+    sensor.freedom = keep * sensor.freedom + freedom * (1.0 if spare else CLIPPED)
     sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)
 
     share = max(REPORTED, one.count / (sensor.readings + one.count))
-    sensor.current += share * (link.variance - sensor.current)
+    changed = max(link.variance, sensor.current) > 3.0 * min(link.variance, sensor.current)
+    sensor.current += max(share, 2.0 * RECENT * changed) * (link.variance - sensor.current)
     sensor.bias += share * ((0.0 if one.rejected else one.residual) - sensor.bias)
     if sensor.readings > SETTLED_READINGS:
         sensor.best = min(sensor.variance, sensor.best or sensor.variance)

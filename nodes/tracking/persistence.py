@@ -3,14 +3,17 @@
 import math
 
 from nodes.jit import step
+from nodes.tracking.links import lower_median
 from nodes.tracking.records import Memory, Record, Records
 
 DRIFT_MEMORY = 100.0  # cycles over which persistence is measured
-JITTER = 1.5  # a link's error is called lasting only beyond this many times its white part
+CHANCE = 2.0  # standard errors of that measure which are put down to chance
+DILUTE = 0.5  # the power of the inflation that the motion modes are told, to follow less of it
+JITTER = 1.5  # a link's error counts as lasting only beyond this many times its white part
 SURGE = 3.0  # the typical link's variance over its calm level, when something upsets them all
-CALM_RISE = 0.01  # the calm level may rise by this share at each review
-SURGE_DOUBT = 1.0
-SURGE_POOL = 1.0
+CALM_RISE = 0.005  # the calm level may rise by this share at each review
+SURGE_POOL = 8.0  # a surge adds this many times itself to every link, which levels their weights
+UNSMOOTH = 1.5  # and the power of that rise which the motion modes are not told, so as not to lag
 
 
 @step
@@ -38,44 +41,33 @@ def assess(memory: Memory, track: Record, seen: Records) -> None:
     """Set the track's inflation, and the variance of the lasting errors on its typical link.
 
     Lasting errors give too few independent samples to rank the sensors by, so that variance is
-    added to every link. And when most of an array's sensors err far more than in calm times, they
-    have a common cause, such as a delay, which moves their consensus by about as much.
+    added to every link.
     """
     site = memory.site[0]
     samples = max(len(seen) - site.dims, 1) * (1.0 + track.gain * DRIFT_MEMORY)
-    chance = 1.0 + CHANCE * math.sqrt(2.0 / samples)
-    track.inflation = max(track.drift_energy / (chance * track.drift_white + 1e-300), 1.0)
+    white = track.drift_white * (1.0 + CHANCE * math.sqrt(2.0 / samples))
+    track.inflation = max(track.drift_energy / white, 1.0) if white > 0.0 else 1.0
     track.dilution = 1.0 if site.static else track.inflation**DILUTE
     for one in seen:
         link = memory.links[one.link]
         one.spread = max(link.recent - JITTER * link.jitter, 0.0)
-    track.lasting = _lower_median(seen) * POOLING
+    track.lasting, track.surge = lower_median(seen), 0.0
     if not site.spatial and len(seen) > 2:
-        for one in seen:
-            one.spread = memory.links[one.link].variance
-        typical = _lower_median(seen)
-        track.calm_noise = min(typical, track.calm_noise * (1.0 + CALM_RISE) or typical)
-        surge = max(typical - SURGE * track.calm_noise, 0.0) * (track.lasting > 0.0)
-        track.surge = SURGE_DOUBT * surge
-        track.lasting += SURGE_POOL * surge
-
-
-POOLING = 1.0
-CHANCE = 2.0
-DILUTE = 0.75
+        _assess_surge(memory, track, seen)
 
 
 @step
-def _lower_median(seen: Records) -> float:
-    """Of the observations' `spread`, by narrowing in on it without moving them."""
-    low, high, rank = -math.inf, math.inf, (len(seen) - 1) // 2
-    for candidate in seen:
-        if low < candidate.spread < high:
-            below = 0
-            for one in seen:
-                below += one.spread < candidate.spread
-            if below > rank:
-                high = candidate.spread
-            else:
-                low = candidate.spread
-    return low
+def _assess_surge(memory: Memory, track: Record, seen: Records) -> None:
+    """When most of an array's sensors err far more than in calm times, they have a common cause.
+
+    It may be a delay or a change of medium. Then agreement is no sign of being right, and the
+    consensus is in doubt by about as much as the sensors differ.
+    """
+    for one in seen:
+        one.spread = memory.links[one.link].variance
+    typical = lower_median(seen)
+    track.calm_noise = min(typical, track.calm_noise * (1.0 + CALM_RISE) or typical)
+    if track.lasting and typical > SURGE * track.calm_noise:
+        track.surge = typical - SURGE * track.calm_noise
+        track.lasting += SURGE_POOL * track.surge
+        track.dilution /= (1.0 + SURGE_POOL * track.surge / typical) ** UNSMOOTH

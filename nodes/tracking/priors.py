@@ -51,7 +51,4 @@ def chance_of_flaws(information: Floats, evidence: Floats, usual: Floats) -> flo
     root = np.sqrt(usual)
     inner, scaled = np.eye(len(root)) + root[:, None] * information * root, root * evidence
     log_odds = 0.5 * (scaled @ np.linalg.solve(inner, scaled) - np.linalg.slogdet(inner)[1])
-    return float(0.5 + 0.5 * np.tanh(0.5 * (log_odds + FLAWED)))
-
-
-FLAWED = 0.0
+    return float(0.5 + 0.5 * np.tanh(0.5 * log_odds))

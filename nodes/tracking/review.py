@@ -25,7 +25,7 @@ from nodes.tracking.links import FRESH, gather, prune
 from nodes.tracking.records import AMBIGUOUS, OK, UNDERDETERMINED, Memory, Record, Records
 from nodes.tracking.search import is_distinct, mirror_image, reach, trespass, vague_prior
 
-REVIEW_CYCLES = 16.0  # between reviews of a mature track; a young one is reviewed more often
+REVIEW_CYCLES = 8.0  # for each dimension, between reviews; a young track has them more often
 PLACE = 0.15  # a keyframe spans this share of the distance to the anchors
 LEVEL_MEMORY = 0.98  # of a target's own level, for each keyframe
 MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to be the only one
@@ -48,7 +48,7 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
     seen = room[: gather(memory, track, room, 1e9 if site.static else FRESH)]
     _assess(measure, memory, track, seen, mirrored)
     persistence.assess(memory, track, seen)
-    wait = min(0.2 * track.readings, REVIEW_CYCLES * len(seen))
+    wait = min(0.2 * track.readings, REVIEW_CYCLES * site.dims * len(seen))
     track.review = track.readings + (wait if len(seen) > site.dims else 0.2 * wait - 2.0)
 
 

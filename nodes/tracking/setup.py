@@ -89,7 +89,12 @@ def describe_sensors(
     given = np.array([[table.get(name, np.nan) for table in known] for name in names], float)
     given = given.reshape(-1, 2)
     reference = np.array([name == settings.reference for name in names], bool)
-    if not model.level_spread:  # a reference receiver still shares the unknown path loss
+    sensors["reference"] = False
+    if not model.spatial and not (
+        settings.offsets or settings.gains
+    ):  # learn as ever, then shift to its level
+        sensors["reference"], reference = reference, np.zeros_like(reference)
+    elif not model.level_spread:  # a reference receiver still shares the unknown path loss
         given[reference] = model.offset, model.gain
     sensors["given"] = given
     sensors["learned"] = np.isnan(given) & ~reference[:, None] & (settings.calibration == "auto")

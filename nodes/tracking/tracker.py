@@ -83,7 +83,7 @@ class Tracker:
         calibration.calibrate(self.model, self.memory, self._room[0])
         site = self.memory.site[0]
         if saw_all and site["frames"] <= len(self.memory.frames):
-            site["frames"], site["due"] = 0, np.inf
+            site["frames"], site["due"], site["due_frames"] = 0, np.inf, 0.0
         site["counted"] = site["outliers"] = 0.0
         storage.restart_tracks(self.memory, list(self._targets.values()))
 

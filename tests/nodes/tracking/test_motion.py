@@ -1,0 +1,82 @@
+"""Learning the motion and the noise costs little, and the error bars hold."""
+
+import numpy as np
+import pytest
+
+from tests.nodes.tracking.scenes import (
+    ANCHORS,
+    NOISE,
+    clock,
+    covered,
+    distances,
+    lasting_noise,
+    locate,
+    oracle_track,
+    positions,
+    rms,
+    spread,
+    still,
+    wander,
+)
+
+
+@pytest.mark.parametrize(
+    ("density", "size", "pace"),
+    [(0.1, 1, 1), (10, 1, 1), (0.001, 1, 1), (0.1, 0.08, 0.1), (0.1, 20, 600)],
+    ids=["walking", "darting", "creeping", "table at 100 Hz", "field once a minute"],
+)
+def test_learning_is_nearly_as_good_as_being_told(density, size, pace):
+    ours, told, smoothed, inside = [], [], [], {True: [], False: []}
+    for seed in range(3):
+        rng, time = np.random.default_rng(seed), clock(2000)
+        path = wander(time, rng, density)
+        ranges = distances(path) + rng.normal(size=(2000, 6)) * NOISE
+        told.append((oracle_track(ranges, path[0], 0.1, density) - path)[400:])
+        for online, errors in ((True, ours), (False, smoothed)):
+            result = locate(time * pace, ranges * size, ANCHORS * size, online=online)
+            errors.append((positions(result) / size - path)[400:])
+            inside[online].append(covered(result, path * size)[400:])
+    assert rms(np.vstack(ours)) < 1.15 * rms(np.vstack(told))
+    assert rms(np.vstack(smoothed)) < 0.85 * rms(np.vstack(told))
+    assert 0.92 < np.mean(inside[True]) < 0.98
+    assert 0.92 < np.mean(inside[False]) < 0.98
+
+
+def test_a_target_at_rest_is_averaged_as_if_known_to_be():
+    ours, told = [], []
+    for seed in range(12):
+        time = clock(1000)
+        ranges = distances(still(time)) + np.random.default_rng(seed).normal(size=(1000, 6)) * NOISE
+        told.append((oracle_track(ranges, still(time)[0], 0.1, 0.0) - still(time))[200:])
+        ours.append((positions(locate(time, ranges, online=True)) - still(time))[200:])
+    assert rms(np.vstack(ours)) < 1.15 * rms(np.vstack(told))
+
+
+def test_stops_and_sharp_turns_beat_every_fixed_tuning():
+    rng, time = np.random.default_rng(0), clock(2000)
+    corners = np.repeat(rng.uniform(-6, 6, (11, 2)), 2, axis=0)
+    path = np.c_[[np.interp(time, np.arange(22) * 10, axis) for axis in corners.T]].T
+    ranges = distances(path) + rng.normal(size=(2000, 6)) * NOISE
+    tuned = min(
+        rms(oracle_track(ranges, path[0], 0.1, q) - path) for q in (0.003, 0.01, 0.03, 0.1, 0.3)
+    )
+    assert rms(positions(locate(time, ranges, online=True)) - path) < 0.9 * tuned
+
+
+@pytest.mark.parametrize("online", [False, True])
+def test_errors_that_never_average_out_keep_the_error_bars_open(online):
+    rng, time = np.random.default_rng(1), clock(6000)
+    ranges = (
+        distances(still(time)) + rng.normal(0, 0.1, 6) + 0.03 * lasting_noise(rng, (6000, 6), 0.5)
+    )
+    result = locate(time, ranges, online=online)
+    assert spread(result)[-1] > 0.5 * spread(result)[600]
+    assert rms(positions(result) - still(time)) < 2.5 * rms(spread(result))
+
+
+def test_clean_data_never_gets_a_wild_error_bar():
+    rng, time = np.random.default_rng(2), clock(20_000)
+    path = wander(time, rng, 0.1)
+    result = locate(time, distances(path) + rng.normal(size=(20_000, 6)) * NOISE, online=True)
+    assert spread(result)[100:].max() < 8 * np.median(spread(result))
+    assert set(result.table["status"]) == {"ok"}
