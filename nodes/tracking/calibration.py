@@ -64,7 +64,9 @@ def _improve(model: SensorModel, memory: Memory, heard: Indices, normal: Normal)
     own_usual = np.array([noise, model.own_gain_spread**2 * (size <= MANY)])
     usual = _flatten(sensors["learned"][heard] * own_usual, site["shared_usual"])
     free = np.flatnonzero(usual)
-    if not len(free):
+    lone = not model.spatial and size - sensors["copy"].sum() < 2
+    if lone or not len(free):  # a lone sensor is its own reference
+        memory.calibration_cov[:] = 0.0
         return _learn_link_variance(memory, normal, 0.0)
 
     design = _design(np.isnan(sensors["given"][heard]), site["pivot"])[:, free]

@@ -157,7 +157,7 @@ def _bend(site: Record, one: Record, position: Vector, covariance: Matrix) -> fl
     slope = vector(one.slope)
     reach = squared_distance(position, vector(one.anchor)) + 1e-4 * site.span**2
     across = trace(covariance) - quadratic(covariance, slope) / (dot(slope, slope) + 1e-300)
-    return 0.5 * dot(slope, slope) * min(across, WIDEST * reach) ** 2 / reach
+    return float(0.5 * dot(slope, slope) * min(across, WIDEST * reach) ** 2 / reach)
 
 
 @step

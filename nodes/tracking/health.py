@@ -12,7 +12,7 @@ SILENT = 10.0  # readings missed
 NOISY = 3.0  # times the noise of its peers, or of its own best days
 BIASED = 0.5  # the share of a sensor's squared error that its mean must make up to be a bias
 SPIKY = 0.02  # the share of its readings rejected
-ONE_PLACE = 0.08  # of the site's size: keyframes no farther apart show the sensors from one place
+ONE_PLACE = 0.12  # of the site's size: keyframes no farther apart show the sensors from one place
 
 
 def reports(memory: Memory, names: list[str]) -> dict[str, SensorReport]:
@@ -26,7 +26,7 @@ def reports(memory: Memory, names: list[str]) -> dict[str, SensorReport]:
     weight = np.zeros(len(names))
     weight[trusted] = 1.0 / ((noise + sensors["crowd"][original]) * shares)[trusted]
     if not weight.any():  # no reading has yet differed from another
-        weight = 1.0 * ~silent
+        weight[~silent] = 1.0
     weight /= weight.sum() or 1.0
     peers = float(np.median(noise[noise > 0])) if noise.any() else 0.0
     offset = sensors["offset"] - (sensors["gain"] - 1.0) * site["datum"]

@@ -19,8 +19,8 @@ CLIPPED = 0.974  # what that leaves of the variance of Gaussian noise
 RECENT = 0.1  # a link's own variance follows about its last ten readings
 CHANGE = 1.5  # of ratio + 1/ratio − 2: the link's variance takes over near 3 times or ⅓ the usual
 REPORTED = 0.05  # health follows about the last twenty readings
+MODESTY = 2.0  # in standard errors of a sensor's mean z², roughly
 UNCHECKED = 0.3  # a lone sensor's variance is at least this share of the prediction's
-LEAST_PACE = 0.4  # a reading that says little ages the memory little, but at least this much
 ROUGH = 1.5  # times the typical sensor's squared change, which is all that the signal can explain
 NEWCOMER = 100.0  # readings from an array's new sensor to the next calibration
 SETTLED_READINGS = 100.0  # after which a sensor's variance may count as its best
@@ -121,7 +121,9 @@ def learn(
     if link.repeats > 1.0:  # a repeated value hides its noise rather than showing none
         z2 = max(z2, 1.0)
     freedom *= link.variance / (one.count * own)
-    if track.links <= site.dims:  # with nothing to check it, a reading could pass for exact
+    # Few readings cannot show that one sensor outweighs all the others, so lean away from that.
+    z2 += MODESTY * max(1.0 - 2.0 * freedom, 0.0) / math.sqrt(sensor.readings)
+    if track.links - track.copies <= site.dims:  # unchecked, a reading could pass for exact
         z2 = max(z2, UNCHECKED * spread / own)
     energy = link.variance * z2 * freedom + scatter
     freedom += spare
@@ -135,7 +137,7 @@ def learn(
     link.residual = error
 
     memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)
-    keep = memory / (memory + one.count * min(max(freedom, LEAST_PACE), 1.0))
+    keep = memory / (memory + one.count)
     sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
     sensor.freedom = keep * sensor.freedom + freedom * (1.0 if spare else CLIPPED)
     sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)

@@ -135,6 +135,7 @@ TRACK = _record(
     level_precision=float,
     link=int,
     links=int,
+    copies=int,  # how many of them only repeat another
     placed=bool,  # whether it has a position to go on from
     released=bool,  # whether a sensor has repeated since, so that it may be seen to move
     heard=float,

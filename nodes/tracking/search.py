@@ -25,6 +25,7 @@ from nodes.tracking.records import Record, Records
 
 FLAT = 0.1  # anchors whose variance across a plane is below this share of the total lie in it
 ROOM = 0.25  # a target's height is within about this share of the site's size of the anchors'
+POLISH = 3  # further fixes from the best, so that it does not depend on its start
 TIE = 1.0  # fits whose misfits differ by less are equally good, and the first is kept
 
 
@@ -55,7 +56,7 @@ def search(measure: Measure, site: Record, track: Record, seen: Records) -> Fix:
         if not trace(scatter):
             scatter = plus_outer((1e-9, 0.0, 0.0, 0.0, 0.0, 0.0), (-toward[1], toward[0], 0.0), 1.0)
         x, y, _ = longest_axis(scatter)
-        side = 1.0 if toward[1] * x - toward[0] * y >= 0.0 else -1.0
+        side = 1.0 if toward[1] * x - toward[0] * y >= -1e-6 * site.span else -1.0
         down = -0.5 * ROOM if site.dims == 3 else 0.0
         for ahead, across in ((0.0, 0.1), (0.0, 1.0), (0.0, -1.0), (1.0, 0.1), (-1.0, 0.1)):
             way = (ahead * x - side * across * y, ahead * y + side * across * x, down)
@@ -66,6 +67,8 @@ def search(measure: Measure, site: Record, track: Record, seen: Records) -> Fix:
             if cost < lowest - TIE:
                 best, lowest = position, cost
     fix = find_fix(measure, site, seen, mean, prior, best)
+    for _ in range(POLISH * site.spatial):
+        fix = find_fix(measure, site, seen, mean, prior, fix.position)
     if not site.spatial:
         return fix
     # Along a direction that no sensor sees, the target is still on the circle that they measure.
@@ -99,7 +102,7 @@ def mirror_image(site: Record, seen: Records, position: Vector) -> Vector:
 def trespass(site: Record, position: Vector) -> float:
     """A misfit for standing outside the site's bounds: 1 at a hundredth of its size."""
     outside = along(position, confine(site, position), -1.0)
-    return dot(outside, outside) / (0.01 * site.span) ** 2
+    return float(dot(outside, outside) / (0.01 * site.span) ** 2)
 
 
 @step

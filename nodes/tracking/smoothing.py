@@ -30,7 +30,7 @@ def smooth(
     time = summaries.time
     cuts = np.unique([0, *time.searchsorted(time[CHUNK::CHUNK]), len(time)]).tolist()
     chunks = [take(summaries, slice(*ends)) for ends in pairwise(cuts)]
-    sizes = [np.count_nonzero(changes(chunk.time, chunk.target)) for chunk in chunks]
+    sizes = [int(changes(chunk.time, chunk.target).sum()) for chunk in chunks]
     if not chunks:
         return tracker.update(summaries), tracker
     # Single precision resolves a site to microns, but not every signal to its noise.

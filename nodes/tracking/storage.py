@@ -53,11 +53,9 @@ def restart_tracks(memory: Memory, targets: list[int]) -> None:
 
 def restored(blank: Memory, state: Mapping[str, NDArray[Any]]) -> Memory:
     """Saved tables, field by field, so that a field added since then starts at zero."""
-    return Memory(
-        *(
-            require_fields(state[name], table.dtype) if table.dtype.names else state[name].copy()
-            for name, table in blank._asdict().items()
-        )
+    return Memory._make(
+        require_fields(state[name], table.dtype) if table.dtype.names else state[name].copy()
+        for name, table in blank._asdict().items()
     )
 
 

@@ -145,8 +145,9 @@ class Tracker:
                 calibration.apply(self.memory)
             value = value - self.origin[0]
         columns = time, target, sensor, value, summaries.count, summaries.scatter, summaries.spare
-        plain = (column if column.flags.carray else column.copy() for column in columns)
-        return Rows(*plain, np.empty(size), np.empty(size))  # type: ignore[call-arg]
+        # Any other layout would have the kernel compiled a second time.
+        plain = [column if column.flags.carray else column.copy() for column in columns]
+        return Rows._make([*plain, np.empty(size), np.empty(size)])
 
     def _sensor_codes(self, summaries: Summaries) -> Codes:
         names = summaries.sensors

@@ -37,7 +37,7 @@ def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records
     seen = room[: gather(memory, track, room, TOGETHER)]
     wait = min(site.readings / PAIR_YOUTH, max(PAIRING_CYCLES, len(seen)) * len(seen))
     track.pairing = track.readings + max(wait, len(seen) ** 2 / 16.0)  # the cost is in pairs
-    _find_copies(memory, seen)
+    track.copies = _find_copies(memory, seen)
     if len(seen) < site.dims + 2:
         return
     best = second = third = math.inf
@@ -71,8 +71,9 @@ def compare_pairs(measure: Measure, memory: Memory, track: Record, room: Records
 
 
 @step
-def _find_copies(memory: Memory, seen: Records) -> None:
+def _find_copies(memory: Memory, seen: Records) -> int:
     """One sensor under two names would seem to have no noise at all, so only the first is used."""
+    copies = 0
     for a in seen:
         sensor = memory.sensors[a.sensor]
         sensor.twin, sensor.copy = NONE if sensor.copy else sensor.twin, False
@@ -83,6 +84,8 @@ def _find_copies(memory: Memory, seen: Records) -> None:
                 pair.same = pair.same + changed if a.reading == b.reading else 0.0
                 if pair.same >= COPIES and not (sensor.copy and sensor.twin < b.sensor):
                     sensor.twin, sensor.copy = b.sensor, True
+        copies += sensor.copy
+    return copies
 
 
 @step

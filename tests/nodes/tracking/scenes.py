@@ -1,4 +1,4 @@
-"""Small synthetic recordings, and filters that are told the truth, written apart from the product."""
+"""Small synthetic recordings, and a filter that is told the truth, apart from the product."""
 
 import numpy as np
 from scipy.signal import lfilter

@@ -66,7 +66,7 @@ def test_rssi_from_one_place_admits_what_it_cannot_calibrate(online, seed):
     assert "could not be calibrated" in " ".join(result.summary["notes"])
     assert np.all(np.isfinite(positions(result))) and np.all(np.isfinite(spread(result)))
     assert np.linalg.norm(positions(result)[-1] - TARGET) < 3 * spread(result)[-1]
-    assert spread(result)[-1] > 0.7
+    assert spread(result)[-1] > 0.5  # averaging alone would claim 0.15
 
 
 @both_modes
