@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 from paho.mqtt import client as mqtt
 
-from simnet.live.broker import local_mosquitto
+from simnet.live.mqtt.mosquitto import local_mosquitto
 from simnet.topics import Reading, encode
 
 ANCHORS = np.array([(1, -8), (8, 10), (-15, -7), (-8, 1), (10, 0), (0, 10)], float)

@@ -29,7 +29,7 @@ from stonesoup.types.track import Track
 from stonesoup.updater.kalman import ExtendedKalmanUpdater
 
 import simnet
-from simnet.sim.loading import load_scenario
+from simnet.sim.scenario.loading import load_scenario
 from simnet.sim.world import make_world
 
 EPOCHS = 300

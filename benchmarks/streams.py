@@ -10,7 +10,7 @@ import numpy as np
 
 import nodes
 from nodes.messages import Readings
-from nodes.pipeline import Pipeline, fuse_record
+from nodes.record import fuse_record
 from nodes.tracking import Tracker
 
 ANCHORS = nodes.Anchors(
@@ -92,21 +92,29 @@ def records():
 
 
 def stream(every):
-    readings, pipeline = walk(20_000), Pipeline(nodes.Settings(), ANCHORS)
+    readings, settings = walk(20_000), nodes.Settings()
+    estimator = nodes.PartialEstimator("E", settings, ANCHORS)
+    fusion = nodes.FusionNode(settings, ANCHORS)
     columns = readings.sensor.tolist(), readings.time.tolist(), readings.value.tolist()
     rows = [(ANCHORS.names[s], "tag", at, value, at) for s, at, value in zip(*columns, strict=True)]
+
+    def poll(now):
+        if partial := estimator.poll(now):
+            fusion.receive(partial, now)
+        fusion.poll(now)
 
     def work():
         for start in range(0, len(rows), every):
             for row in rows[start : start + every]:
-                pipeline.receive_one(*row)
-            pipeline.poll(row[2])
+                estimator.receive_one(*row)
+            poll(row[2])
 
     around, inside = (part / len(rows) * 1e6 for part in split_time(work))
     print(f"stream, a poll each {every}: {around:.2f} µs a reading, beside {inside:.2f} tracking")
-    pipeline.flush()
-    idle = least_time(lambda: [pipeline.poll(rows[-1][2]) for _ in range(10_000)]) * 100
-    queue = least_time(lambda: [pipeline.receive_one(*row) for row in rows[:5_000]]) * 200
+    fusion.receive(estimator.flush(), rows[-1][2])
+    fusion.flush()
+    idle = least_time(lambda: [poll(rows[-1][2]) for _ in range(10_000)]) * 100
+    queue = least_time(lambda: [estimator.receive_one(*row) for row in rows[:5_000]]) * 200
     print(f"  a poll with nothing due: {idle:.2f} µs; receive_one: {queue:.2f} µs")
 
 

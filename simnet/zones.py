@@ -1,7 +1,6 @@
 """Named zones (rooms, floors, aisles), and which one each estimate is in."""
 
 import math
-import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,6 +13,7 @@ from nodes.errors import InputError
 from nodes.jit import kernel, step
 from nodes.messages import Codes, Estimates, Floats
 from nodes.settings import Anchors, Settings
+from simnet.documents import read_document
 from simnet.summary import plain
 from simnet.tables.atomic import FilePath
 from simnet.tables.convert import named
@@ -54,11 +54,7 @@ def read_zones(source: FilePath | Mapping[str, Any]) -> dict[str, Zone]:
     if isinstance(source, Mapping):
         label, tables = "zones", source
     else:
-        label = str(source)
-        try:
-            tables = tomllib.loads(Path(source).read_text("utf-8-sig")).get("zones", {})
-        except (OSError, ValueError) as error:
-            raise InputError(f"{label} cannot be read as a TOML file of zones: {error}") from None
+        label, tables = str(source), read_document(Path(source)).get("zones", {})
     if not isinstance(tables, Mapping) or not tables:
         raise InputError(f"{label} has no zones. Give each a [zones.NAME] table with a polygon.")
     zones = {}

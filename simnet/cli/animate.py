@@ -41,7 +41,7 @@ def animate(
     """Animate a run, a track or a fused series."""
     from simnet import pictures
     from simnet.known import validated
-    from simnet.pictures.sources import load_result
+    from simnet.saved.sources import load_result
     from simnet.tables import Format, check_output
 
     if output:

@@ -124,8 +124,8 @@ def _list(url: str, config: Any, plans: Any, seconds: float, as_json: bool) -> N
     from rich.console import Console
 
     from simnet.live.attach import stop_signals
-    from simnet.live.broker import find_broker
     from simnet.live.listing import listen, readable
+    from simnet.live.mqtt.broker import find_broker
     from simnet.summary import plain
 
     with stop_signals() as stopped, find_broker(url, config.broker) as broker:

@@ -35,7 +35,7 @@ def replay(
 ) -> None:
     """Publish a file of readings on an MQTT broker, as its sensors would have."""
     from simnet.known import validated
-    from simnet.live.broker import Access, find_broker
+    from simnet.live.mqtt.broker import Access, find_broker
     from simnet.live.replay import messages_of, replay
     from simnet.tables import Format, read_readings
     from simnet.topics import Topics

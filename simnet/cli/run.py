@@ -40,12 +40,13 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Simulate a scenario, and compare the estimates with the truth."""
-    from simnet.sim.folder import check_folder, save_run
-    from simnet.sim.loading import load_scenario, parse_overrides
     from simnet.sim.running import simulate
+    from simnet.sim.scenario.loading import load_scenario, parse_overrides
 
     loaded = load_scenario(scenario, seed, parse_overrides(assignments or []))
-    if out:
+    if out:  # only then is Matplotlib loaded
+        from simnet.saved.folder import check_folder, save_run
+
         check_folder(out, loaded.sensors.positions)
     with ExitStack() as stack:
         watch = None
@@ -67,8 +68,8 @@ def run(
 
 def _relay(stack: ExitStack, url: str, site: dict[str, Any], access: dict[str, Any]) -> Any:
     from simnet.known import validated
-    from simnet.live.broker import Access, find_broker
-    from simnet.live.relay import relay
+    from simnet.live.mqtt.broker import Access, find_broker
+    from simnet.relay import relay
     from simnet.topics import Topics
 
     broker = stack.enter_context(find_broker(url, validated(Access, access)))
@@ -82,7 +83,8 @@ def scenarios(
     ] = None,
 ) -> None:
     """List the bundled scenarios, or print one's TOML."""
-    from simnet.sim.bundle import bundled_scenarios, find_scenario, read_document
+    from simnet.documents import read_document
+    from simnet.sim.scenario.bundle import bundled_scenarios, find_scenario
 
     if name is not None:
         typer.echo(find_scenario(name).read_bytes(), nl=False)

@@ -34,7 +34,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Run a scenario over many seeds and values of its keys. A stopped sweep resumes."""
-    from simnet.sim.loading import parse_overrides
+    from simnet.sim.scenario.loading import parse_overrides
     from simnet.sweeps import running
 
     with progress("Sweeping") as report:
@@ -56,7 +56,7 @@ def sweep(
 
 
 def _parse_choices(options: list[str]) -> dict[str, list[Any]]:
-    from simnet.sim.loading import parse_value
+    from simnet.sim.scenario.loading import parse_value
 
     choices = {}
     for option in options:

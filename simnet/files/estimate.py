@@ -8,8 +8,7 @@ from typing import Any
 
 from nodes.errors import InputError
 from nodes.models import find_model
-from nodes.pipeline import Fused, NeedsWholeRecord, fuse_record
-from nodes.pipeline import Record as Stream
+from nodes.record import Fused, NeedsWholeRecord, RecordFuser, fuse_record
 from nodes.settings import Anchors, Settings
 from simnet.files.outcome import Outcome, open_outcome
 from simnet.files.plausibility import check_readings
@@ -141,10 +140,7 @@ class _Job:
 
     def _stream(self, record: Record, outcome: Outcome) -> Fused:
         """A part at a time, so that memory does not grow with the record."""
-        stream, progress = (
-            Stream(self.settings, self.anchors),
-            self._stage(READING_SHARE, 1),
-        )
+        stream, progress = RecordFuser(self.settings, self.anchors), self._stage(READING_SHARE, 1)
         done = 0
         for part in record.parts():
             if (estimates := stream.feed(part)) is not None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from nodes.messages import Estimates, Residuals
 from nodes.models import find_model
-from nodes.pipeline import Fused
+from nodes.record import Fused
 from nodes.settings import Anchors, Settings
 from simnet.result import Result, Table
 from simnet.scoring import Scorer

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nodes.columns import take
 from nodes.errors import InputError
 from nodes.messages import Floats, Readings
-from nodes.pipeline import fuse_record
+from nodes.record import fuse_record
 from nodes.settings import Anchors, Settings
 from simnet.tables import Format, Record
 from simnet.tables.columns import listed

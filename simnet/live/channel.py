@@ -14,7 +14,7 @@ from nodes.encoding.packing import State, load, save
 from nodes.limits import MAX_TARGETS
 from nodes.messages import Counts, Estimates, Partial
 from simnet.live.config import Plan, Role
-from simnet.live.connection import Outgoing
+from simnet.live.mqtt.connection import Outgoing
 from simnet.live.router import Input
 from simnet.result import Table
 from simnet.summary import summarise

@@ -11,11 +11,11 @@ from msgspec import Struct
 from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET
 from nodes.settings import Anchors, Positive, Settings
+from simnet.documents import read_document
 from simnet.known import Options, make_settings, validated
-from simnet.live.broker import Access
-from simnet.live.devices import Device, Mapped, Native, Source, matches, presets
-from simnet.live.quantities import Stamps
-from simnet.sim.bundle import read_document
+from simnet.live.devices.quantities import Stamps
+from simnet.live.devices.sources import Device, Mapped, Native, Source, matches, presets
+from simnet.live.mqtt.broker import Access
 from simnet.tables import Format, read_anchors
 from simnet.topics import Topics
 from simnet.zones import Zone, Zones

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from simnet.live.client import Message
+from simnet.live.mqtt.client import Message
 
 INBOX_BYTES = 32 << 20  # a few seconds of work at the greatest rate
 STEP_BYTES = 2 << 20  # a tenth of a second of work, after which the socket is read again

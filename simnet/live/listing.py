@@ -9,12 +9,12 @@ from msgspec import Struct
 from rich.table import Table
 from rich.text import Text
 
-from simnet.live.broker import Broker
 from simnet.live.config import Config, Plan, make_device
-from simnet.live.connection import Connection, new_client_id
-from simnet.live.devices import Mapped, Source, presets
-from simnet.live.filters import disjoint
-from simnet.live.quantities import Stamps
+from simnet.live.devices.quantities import Stamps
+from simnet.live.devices.sources import Mapped, Source, presets
+from simnet.live.mqtt.broker import Broker
+from simnet.live.mqtt.connection import Connection, new_client_id
+from simnet.live.mqtt.filters import disjoint
 from simnet.live.router import NAME_LENGTH, PAYLOAD_BYTES, judge_names
 from simnet.live.service import QUIET
 from simnet.summary import printable

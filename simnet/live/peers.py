@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from simnet.live.client import Message
 from simnet.live.config import Plan, Role
-from simnet.live.connection import Outgoing
+from simnet.live.mqtt.client import Message
+from simnet.live.mqtt.connection import Outgoing
 from simnet.live.partition import Partition
 from simnet.live.router import Inputs
 from simnet.topics import ONLINE, Topics, encode, name_in

@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from nodes.errors import InputError
-from simnet.live.broker import Broker, BrokerError
-from simnet.live.connection import PATIENCE, Connection
+from simnet.live.mqtt.broker import Broker, BrokerError
+from simnet.live.mqtt.connection import PATIENCE, Connection
 from simnet.tables import Record
 from simnet.topics import ONLINE, Reading, Topics, encode, name_in
 

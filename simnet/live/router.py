@@ -8,9 +8,9 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from simnet.live.client import Message
 from simnet.live.config import Plan
-from simnet.live.devices import Source, matches
+from simnet.live.devices.sources import Source, matches
+from simnet.live.mqtt.client import Message
 from simnet.topics import Reading, Topics
 
 log = logging.getLogger(__name__)

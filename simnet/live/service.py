@@ -6,17 +6,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from simnet.live.broker import Broker
 from simnet.live.channel import LISTED_TARGETS, Channel, Output
 from simnet.live.config import MAIN, Config, Plan, Role
-from simnet.live.connection import Connection
-from simnet.live.home_assistant import HomeAssistant
 from simnet.live.inbox import Inbox
-from simnet.live.ledger import Ledger
+from simnet.live.mqtt.broker import Broker
+from simnet.live.mqtt.connection import Connection
 from simnet.live.peers import Peers
 from simnet.live.recorder import Recorder
 from simnet.live.router import Input, Inputs, Router
-from simnet.live.watcher import Rates, Report, Watcher, parts
+from simnet.live.state.ledger import Ledger
+from simnet.live.watchers.home_assistant import HomeAssistant
+from simnet.live.watchers.watcher import Rates, Report, Watcher, parts
 from simnet.topics import ONLINE, Topics, encode
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simnet.sim.traffic import Traffic
 from simnet.sim.world import World
+from simnet.sim.world.traffic import Traffic
 
 
 def subscriptions(world: World) -> list[list[str]]:

@@ -10,12 +10,12 @@ from nodes.errors import InputError
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates
 from simnet.sim import dealing
-from simnet.sim.broker import Broker, Client
 from simnet.sim.hosts import EstimatorHost, FusionHost
-from simnet.sim.links import Tally
-from simnet.sim.scenario import FUSION, Link
-from simnet.sim.traffic import Traffic
+from simnet.sim.network.broker import Broker, Client
+from simnet.sim.network.links import Tally
+from simnet.sim.scenario.schema import FUSION, Link
 from simnet.sim.world import World
+from simnet.sim.world.traffic import Traffic
 
 Process = Generator[simpy.Event, None, None]
 Watcher = Callable[[str | None, FusionNode, Estimates], None]

@@ -11,8 +11,8 @@ from nodes.estimator import PartialEstimator
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates, PartialEstimates
 from simnet import topics
-from simnet.sim.broker import Client
-from simnet.sim.links import Tally
+from simnet.sim.network.broker import Client
+from simnet.sim.network.links import Tally
 from simnet.sim.world import World
 from simnet.tables import estimates_table
 

@@ -7,11 +7,11 @@ import simpy
 import simpy.rt
 
 from simnet.result import Result
-from simnet.sim.broker import Broker
 from simnet.sim.deployment import Deployment, Process, Watcher
-from simnet.sim.loading import Source, load_scenario
-from simnet.sim.outcome import outcome
-from simnet.sim.scenario import Scenario
+from simnet.sim.judging.outcome import outcome
+from simnet.sim.network.broker import Broker
+from simnet.sim.scenario.loading import Source, load_scenario
+from simnet.sim.scenario.schema import Scenario
 from simnet.sim.world import make_worlds
 
 Progress = Callable[[float], None]

@@ -13,11 +13,10 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 import nodes
-import simnet
 from nodes.errors import InputError
 from nodes.plugins import forget_plugins, is_plugin
 from simnet.sim.running import simulate
-from simnet.sim.scenario import Scenario
+from simnet.sim.scenario.schema import Scenario
 from simnet.sweeps.metrics import Scores, measure
 
 _ONE_RUN = threading.Lock()  # a Dask worker's threads would share the state of a user's plug-in
@@ -79,7 +78,7 @@ class Case:
 @cache
 def code_digest() -> str:
     """A version number would miss the edits of someone who works on the package itself."""
-    folders = [Path(package.__path__[0]) for package in (nodes, simnet)]
+    folders = Path(nodes.__file__).parent, Path(__file__).parents[1]
     sources = sorted(path.read_text("utf-8") for top in folders for path in top.rglob("*.py"))
     return _digest("".join(sources).encode())
 
@@ -95,7 +94,7 @@ def _map_files(value: Any, change: Callable[[str], str], key: str = "") -> Any:
     if isinstance(value, str) and key in ("rule", "model", "name") and is_plugin(value):
         path, _, attribute = value.rpartition(":")
         return f"{change(path)}:{attribute}"
-    if isinstance(value, str) and key == "positions" and value != "default":
+    if isinstance(value, str) and key == "positions":
         return change(value)
     return value
 

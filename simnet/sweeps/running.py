@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 
 from nodes.errors import InputError
 from simnet.known import validated
-from simnet.sim.loading import Source, load_scenario
+from simnet.sim.scenario.loading import Source, load_scenario
 from simnet.sweeps.cases import Case
 from simnet.sweeps.journal import Run, journal_writer, read_journal, temporary_journal
 from simnet.sweeps.report import Sweep

@@ -1,7 +1,7 @@
 """Feeds the live page from a node that is attached to a broker."""
 
 from simnet.live.config import Plan
-from simnet.live.watcher import Report, Watcher, parts
+from simnet.live.watchers.watcher import Report, Watcher, parts
 from simnet.result import Table
 from simnet.web.server import LivePage
 from simnet.web.view import View

@@ -5,7 +5,7 @@ import time
 from nodes.fusion import FusionNode
 from nodes.messages import Estimates
 from simnet.result import Wall
-from simnet.sim.scenario import Site
+from simnet.sim.scenario.schema import Site
 from simnet.summary import summarise
 from simnet.tables import estimates_table
 from simnet.web.server import LivePage

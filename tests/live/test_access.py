@@ -13,9 +13,10 @@ import pytest
 
 from simnet import InputError
 from simnet.live import service
-from simnet.live.broker import Access, BrokerError, free_port, local_mosquitto, parse_url
 from simnet.live.config import Config, make_plans
-from simnet.live.connection import Connection
+from simnet.live.mqtt.broker import Access, BrokerError, parse_url
+from simnet.live.mqtt.connection import Connection
+from simnet.live.mqtt.mosquitto import free_port, local_mosquitto
 from simnet.live.replay import replay
 from simnet.topics import Topics
 

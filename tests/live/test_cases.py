@@ -14,7 +14,7 @@ from paho.mqtt.properties import Properties
 
 from nodes.limits import MAX_TARGETS
 from simnet.live import inbox, service
-from simnet.live.broker import free_port
+from simnet.live.mqtt.mosquitto import free_port
 from simnet.live.router import PAYLOAD_BYTES
 
 

@@ -11,11 +11,11 @@ from paho.mqtt.client import topic_matches_sub
 
 from simnet import InputError
 from simnet.live.channel import Channel
-from simnet.live.client import Message
 from simnet.live.config import Config, make_device, make_plans, read_config
-from simnet.live.devices import Mapped, presets
-from simnet.live.filters import disjoint
-from simnet.live.quantities import Stamps, convert
+from simnet.live.devices.quantities import Stamps, convert
+from simnet.live.devices.sources import Mapped, presets
+from simnet.live.mqtt.client import Message
+from simnet.live.mqtt.filters import disjoint
 from simnet.live.router import Inputs, Router
 from simnet.topics import Topics
 

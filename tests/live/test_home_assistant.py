@@ -4,8 +4,8 @@ import re
 import jinja2
 import pytest
 
-from simnet.live.ledger import Ledger
-from simnet.live.store import Store
+from simnet.live.state.ledger import Ledger
+from simnet.live.state.store import Store
 
 
 def test_discovery_leads_to_the_estimate_the_zone_and_the_health(probe, start, anchors, wait_for):

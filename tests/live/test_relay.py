@@ -5,10 +5,10 @@ import json
 import pytest
 
 import simnet
-from simnet.live.broker import Access, parse_url
-from simnet.live.relay import relay
-from simnet.sim.loading import load_scenario
+from simnet.live.mqtt.broker import Access, parse_url
+from simnet.relay import relay
 from simnet.sim.running import simulate
+from simnet.sim.scenario.loading import load_scenario
 from simnet.topics import Topics
 
 

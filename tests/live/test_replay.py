@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import simnet
-from simnet.live.broker import Access, parse_url
+from simnet.live.mqtt.broker import Access, parse_url
 from simnet.live.replay import replay
 from simnet.topics import Topics
 

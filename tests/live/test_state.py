@@ -10,13 +10,13 @@ import pytest
 
 import simnet
 from simnet import InputError
-from simnet.live import store
 from simnet.live.channel import Channel
-from simnet.live.client import Message
 from simnet.live.config import Config, make_plans
-from simnet.live.ledger import Ledger
+from simnet.live.mqtt.client import Message
 from simnet.live.router import Input
-from simnet.live.store import Store
+from simnet.live.state import store
+from simnet.live.state.ledger import Ledger
+from simnet.live.state.store import Store
 from simnet.tables import read_anchors
 from simnet.topics import Reading
 

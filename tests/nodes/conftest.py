@@ -35,10 +35,38 @@ class Outcome:
         return np.array(self.released) - self.estimates.time
 
 
+class Pair:
+    """One estimator wired to one fusion node."""
+
+    def __init__(self, settings, anchors):
+        self.estimator = PartialEstimator("E", settings, anchors)
+        self.fusion = FusionNode(settings, anchors)
+        self.receive, self.receive_one = self.estimator.receive, self.estimator.receive_one
+        self.now = 0.0
+
+    def poll(self, now):
+        self.now = now
+        if partial := self.estimator.poll(now):
+            self.fusion.receive(partial, now)
+        return self.fusion.poll(now)
+
+    def flush(self):
+        self.fusion.receive(self.estimator.flush(), self.now)
+        return self.fusion.flush()
+
+    def state(self):
+        return self.estimator.state() | self.fusion.state()
+
+    def restore(self, state):
+        self.estimator.restore(state)
+        self.fusion.restore(state)
+
+
 class Site:
     """Rows are (sensor, target, time, value), and messages (arrival, rows[, seq])."""
 
     anchors = Anchors(tuple(f"A{i}" for i in range(6)), POSITIONS)
+    pair = Pair
 
     def rows(self, times, target="tag", offsets=(0,) * 6, noise=0.1, speed=0.3, seed=0):
         random, rows = np.random.default_rng(seed), []

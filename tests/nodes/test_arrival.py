@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import astuple
 
 from nodes import Settings
-from nodes.pipeline import Pipeline, fuse_record
+from nodes.record import fuse_record
 
 TEN_HERTZ = np.arange(200) / 10
 
@@ -182,7 +182,7 @@ def test_a_publisher_may_pause_between_the_targets_of_one_time(site):
 
 def test_targets_are_not_lost_between_batches(site):
     pipeline, messages = (
-        Pipeline(Settings(), site.anchors),
+        site.pair(Settings(), site.anchors),
         batches(site.rows(np.arange(120)), 30.0),
     )
     for now in np.arange(0, 130, 0.5):

@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 
 from nodes import PartialEstimator, Settings
 from nodes.messages import Counts
-from nodes.pipeline import fuse_record
+from nodes.record import fuse_record
 
 EPOCH, YEAR = 1.8e9, 365 * 86_400.0
 ARRAY = Settings(model="array")

@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 import nodes
 from nodes import FusionNode, InputError, PartialEstimator, Settings
-from nodes.pipeline import fuse_record
+from nodes.record import fuse_record
 from nodes.rules.linear import LINEAR, RULES
 
 

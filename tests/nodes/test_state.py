@@ -15,7 +15,7 @@ from nodes.columns import join, take
 from nodes.encoding import wire
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
 from nodes.messages import Readings
-from nodes.pipeline import NeedsWholeRecord, Pipeline, Record, fuse_record
+from nodes.record import NeedsWholeRecord, RecordFuser, fuse_record
 
 ARRAY = Settings(model="array")
 EXACT = Settings(motion="static", weighting="exact", window=0.5, coefficients=1)
@@ -31,13 +31,13 @@ def stored(state):
 def test_after_crashes_and_redelivery_each_reading_counts_once(site, seed, settings):
     random, rows = np.random.default_rng(seed), site.rows(np.arange(150) / 2)
     anchors = None if settings is ARRAY else site.anchors
-    pipeline, parts, now, start = Pipeline(settings, anchors), [], 0.0, 0
+    pipeline, parts, now, start = site.pair(settings, anchors), [], 0.0, 0
     for stop in [*np.sort(random.choice(len(rows), 6, replace=False)), len(rows)]:
         for row in rows[start:stop]:
             now += 0.004
             pipeline.receive_one(*row, now)
             parts.append(pipeline.poll(now) if random.random() < 0.3 else None)
-        state, pipeline = stored(pipeline.state()), Pipeline(settings, anchors)
+        state, pipeline = stored(pipeline.state()), site.pair(settings, anchors)
         pipeline.restore(state)
         start = random.integers(0, stop + 1) * (random.random() < 0.8)  # never acknowledged
     record = fuse_record(site.readings(rows), settings, anchors, online=True)
@@ -67,14 +67,14 @@ def test_an_estimator_that_goes_back_to_its_checkpoint_adds_nothing_twice(site):
 
 
 def test_a_state_that_does_not_fit_is_refused(site):
-    state = Pipeline(Settings(), site.anchors).state()
+    state = site.pair(Settings(), site.anchors).state()
     fewer = Anchors(site.anchors.names[:4], site.anchors.positions[:4])
     for node in (PartialEstimator("E", Settings(), fewer), FusionNode(Settings(), fewer)):
         with pytest.raises(InputError, match="anchors"):
             node.restore(state)
     for damaged in ({}, state | {"estimator": state["estimator"][:-9]}):
         with pytest.raises(InputError, match="saved state"):
-            Pipeline(Settings(), site.anchors).restore(damaged)
+            site.pair(Settings(), site.anchors).restore(damaged)
 
 
 @pytest.fixture(scope="module")
@@ -127,7 +127,7 @@ def test_a_record_is_the_same_shuffled_or_in_chunks(site, settings):
     shuffled = take(readings, np.random.default_rng(0).permutation(len(readings.time)))
     site.assert_same(fuse_record(shuffled, settings, site.anchors, True).estimates, whole.estimates)
 
-    record = Record(settings, site.anchors)
+    record = RecordFuser(settings, site.anchors)
     parts = [record.feed(take(readings, slice(i, i + 1001))) for i in range(0, 19_000, 1001)]
     site.assert_same(join([*filter(None, parts), record.finish().estimates]), whole.estimates)
     with pytest.raises(NeedsWholeRecord):
@@ -141,7 +141,7 @@ def test_a_record_with_nothing_usable_says_why(site):
 
 @pytest.mark.parametrize("interval, patience", [(0.1, 10), (60.0, 180)])
 def test_a_silent_target_is_announced_once_after_its_own_patience(site, interval, patience):
-    pipeline = Pipeline(Settings(), site.anchors)
+    pipeline = site.pair(Settings(), site.anchors)
     for row in site.rows(np.arange(5) * interval):
         pipeline.receive_one(*row, row[2])
         pipeline.poll(row[2])
@@ -154,8 +154,8 @@ def test_a_silent_target_is_announced_once_after_its_own_patience(site, interval
     assert patience <= min(lost) <= patience + 2
 
 
-def test_memory_is_flat_over_one_off_names_and_a_regular_target_stays():
-    pipeline, sizes, regular = Pipeline(ARRAY), [], 0
+def test_memory_is_flat_over_one_off_names_and_a_regular_target_stays(site):
+    pipeline, sizes, regular = site.pair(ARRAY, None), [], 0
     for i in range(100_000):
         pipeline.receive_one(
             "S", "regular" if i % 500 == 0 else f"phone {i}", i / 1e3, 1.0, i / 1e3
@@ -171,7 +171,7 @@ def test_memory_is_flat_over_one_off_names_and_a_regular_target_stays():
     assert sum(astuple(pipeline.fusion.counts)) == 100_000
 
 
-def test_ten_thousand_targets_and_six_hundred_sensors():
+def test_ten_thousand_targets_and_six_hundred_sensors(site):
     random = np.random.default_rng(0)
     grid = np.stack(np.meshgrid(np.arange(30), np.arange(20)), axis=2).reshape(-1, 2) * 10.0
     anchors = Anchors(tuple(f"A{i:03}" for i in range(600)), grid)
@@ -183,7 +183,7 @@ def test_ten_thousand_targets_and_six_hundred_sensors():
         tuple(f"T{i:05}" for i in range(10_000)),
     )
     ranges = np.linalg.norm(places[target] - grid[sensor], axis=1)
-    pipeline = Pipeline(Settings(calibration="none"), anchors)
+    pipeline = site.pair(Settings(calibration="none"), anchors)
     for now in (0.0, 1.0):
         value = ranges + random.normal(0, 0.05, len(ranges))
         pipeline.receive(

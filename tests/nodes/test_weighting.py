@@ -7,7 +7,7 @@ from scipy.linalg import block_diag
 import nodes
 from nodes import InputError, Settings
 from nodes.messages import Readings
-from nodes.pipeline import fuse_record
+from nodes.record import fuse_record
 from nodes.summaries.bases import summarise
 from nodes.weighting.exact import ExactWeighting
 

@@ -14,11 +14,11 @@ from simnet.pictures import FloorPlan, animate
 from simnet.pictures.animation import frame_times
 from simnet.pictures.movies import Movie, find_writer
 from simnet.pictures.scene import Scene
-from simnet.pictures.sources import load_result
 from simnet.pictures.stage import Stage
 from simnet.pictures.style import styled
 from simnet.result import Result
-from simnet.sim.folder import save_run
+from simnet.saved.folder import save_run
+from simnet.saved.sources import load_result
 from simnet.tables import Format, anchors_table, write_table
 
 SMALL = {"duration": 0.25, "width": 480}

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
-from simnet.sim.broker import Broker, Client, topic_matches
-from simnet.sim.links import Tally, packet_size
+from simnet.sim.network.broker import Broker, Client, topic_matches
+from simnet.sim.network.links import Tally, packet_size
 from simnet.sim.randomness import random_stream
-from simnet.sim.scenario import Link, Network
+from simnet.sim.scenario.schema import Link, Network
 
 
 def connect(broker, *patterns, **link):

@@ -11,7 +11,7 @@ import pytest
 
 import simnet
 from nodes.settings import Settings
-from simnet.sim.spec import Spec, Variant
+from simnet.sim.scenario.spec import Spec, Variant
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "scenarios.md").read_text("utf-8")

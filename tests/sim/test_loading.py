@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from simnet import InputError
-from simnet.sim.bundle import bundled_scenarios
-from simnet.sim.loading import load_scenario, parse_overrides
-from simnet.sim.scenario import Scenario
+from simnet.sim.scenario.bundle import bundled_scenarios
+from simnet.sim.scenario.loading import load_scenario, parse_overrides
+from simnet.sim.scenario.schema import Scenario
 from simnet.sim.world import make_worlds
 
 

@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simnet import InputError
-from simnet.sim.loading import load_scenario
-from simnet.sim.traffic import Traffic
+from simnet.sim.scenario.loading import load_scenario
 from simnet.sim.world import make_world
+from simnet.sim.world.traffic import Traffic
 from simnet.topics import decode_reading
 
 RANGES = [11.0454, 9.2195, 19.7231, 10.1980, 8.5440, 7.2801]  # of the default anchors, from (2, 3)

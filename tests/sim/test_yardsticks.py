@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy.linalg import solve_discrete_are
 
-from simnet.sim import steady
-from simnet.sim.loading import load_scenario
+from simnet.sim.judging import steady
+from simnet.sim.judging.yardsticks import measure
+from simnet.sim.scenario.loading import load_scenario
 from simnet.sim.world import make_world
-from simnet.sim.yardsticks import measure
 
 
 def yardsticks(source, seed=0, last=False, **overrides):

@@ -1,0 +1,1 @@
+"""From the payloads that devices publish to readings."""

@@ -1,0 +1,1 @@
+"""Reaching a real broker, and staying connected to it."""

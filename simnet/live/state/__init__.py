@@ -1,0 +1,1 @@
+"""What a node keeps on disk, so that a restart loses nothing."""

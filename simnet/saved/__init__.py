@@ -1,0 +1,1 @@
+"""Results as files: a run's folder, and what an earlier command left to be drawn."""

@@ -1,0 +1,1 @@
+"""A virtual broker, and the imperfect links to it."""
