@@ -29,7 +29,7 @@ from nodes.tracking.records import Record, Records
 
 GATE = 20.0  # z² of an outlier: Gaussian noise passes it once in 100,000 readings
 CORE = 7.0  # z² at which the Gaussian core gives way to the tail of a Student t
-BLOCKED_CORE = 2.5  # the same, on the side to which an obstacle moves a reading
+BLOCKED_CORE = 3.0  # the same, on the side to which an obstacle moves a reading
 WORST = 12.0  # the most that one reading can count against a position
 STRAIGHT = 0.05  # h counts as linear while its curvature adds less than this share of the variance
 WIDEST = 0.05  # of distance²: curvature counts up to this doubt, so a vague track still listens

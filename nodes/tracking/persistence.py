@@ -8,7 +8,7 @@ from nodes.tracking.records import Memory, Record, Records
 
 DRIFT_MEMORY = 100.0  # cycles over which persistence is measured
 CHANCE = 2.0  # standard errors of that measure which are put down to chance
-DILUTE = 0.5  # the power of the inflation that the motion modes are told, to follow less of it
+DILUTE = 0.75  # the power of the inflation that the motion modes are told, to follow less of it
 JITTER = 1.5  # a link's error counts as lasting only beyond this many times its white part
 SURGE = 3.0  # the typical link's variance over its calm level, when something upsets them all
 CALM_RISE = 0.005  # the calm level may rise by this share at each review
