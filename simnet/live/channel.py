@@ -106,14 +106,18 @@ class Channel:
                 memory.taken += reading.size
         return estimator.flush() if last else estimator.poll(now)
 
-    def _fuse(self, given: Input, own: Partial | None, now: float, last: bool) -> Estimates | None:
+    def _fuse(
+        self, given: Input, local: Partial | None, now: float, last: bool
+    ) -> Estimates | None:
         fusion, before = self.fusion, self.memory.estimators
         assert fusion
         living = self.memory.estimators = before if given.estimators is None else given.estimators
         for node in set(living).difference(before):
             fusion.expect(node, now)
-        if own:
-            fusion.receive(own, now)
+        if local:
+            fusion.receive(local, now)
+            if self.estimator and local.own:  # in one process the weights need no topic
+                self.estimator.receive_weights(fusion.sensors())
         for payload in given.partials:
             try:
                 fusion.receive(wire.decode(payload), now)
