@@ -55,6 +55,7 @@ def test_the_default_run_writes_a_folder_that_locate_and_fuse_read():
         ("--set fusion.rule=own.py:Rule", "no file own.py"),
         ("--set fusion.path_loss=[-59,2]", "RSSI"),
         ("--set duration", "KEY=VALUE"),
+        ('--set arrays.""={}', "array needs a name"),
         ("--seed -1", "seed cannot be -1"),
         ("--out empty.csv", "is a file"),
     ],

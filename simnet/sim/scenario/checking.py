@@ -27,6 +27,8 @@ def check_scenario(document: dict[str, Any]) -> Scenario:
     scenario: Scenario = _build(Scenario, document, "")
     if not scenario.targets and not scenario.arrays:
         raise InputError("There is nothing to simulate. Add [targets.NAME] or [arrays.NAME].")
+    if "" in scenario.arrays:
+        raise InputError("An array needs a name, as in [arrays.dust].")
     for key in ("sensors", "site", "zones"):
         if key in document and not scenario.targets:
             raise InputError(
