@@ -122,7 +122,7 @@ class PartialEstimates:
     """That of the share's last row."""
     target: Codes
     mean: Floats
-    """Rows × d. With a known height, d is 2."""
+    """Rows × d. With a `height` for all targets, d is 2."""
     covariance: Floats
     targets: tuple[str, ...]
 

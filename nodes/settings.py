@@ -72,6 +72,9 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     samples: Annotated[int, Meta(ge=100, le=1_000_000)] = 20_000
     """The size of `importance`, for each partial estimate."""
 
+    def height_of(self, target: str) -> float | None:
+        return self.heights.get(target, self.height)
+
     @property
     def whole_windows(self) -> bool:
         """Whether results depend on the windows, so that none may be released in parts."""

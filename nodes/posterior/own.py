@@ -6,7 +6,7 @@ import numpy as np
 
 from nodes.messages import Floats, PartialEstimates, SensorReport, Summaries
 from nodes.models import find_model
-from nodes.posterior.methods import Posterior
+from nodes.posterior.methods import OwnEstimates, Posterior
 from nodes.settings import Anchors, Settings
 from nodes.summaries.pooling import period_of, pool
 
@@ -35,18 +35,19 @@ class ShareEstimator:
             noise > 0, noise**2, guess / (_PRIOR_READINGS + shares.spare.sum(axis=0))
         )
 
-        heights = [settings.heights.get(rows.targets[t], settings.height) for t in shares.target]
+        heights = [settings.height_of(rows.targets[code]) for code in shares.target]
         if self.anchors is None or self.anchors.positions.shape[1] == 2:
             heights = [None] * len(heights)
         groups = {
             h: np.flatnonzero([h == height for height in heights]) for h in dict.fromkeys(heights)
         }
-        parts = [
-            self.posterior.estimate(
-                shares.mean[at], shares.counts[at], variance, offset, gain, height
+        parts = []
+        for height, at in groups.items():
+            known = variance, offset, gain, height
+            part = self.posterior.estimate(shares.mean[at], shares.counts[at], *known)
+            parts.append(
+                part if height is None or settings.height is not None else _lift(part, height)
             )
-            for height, at in groups.items()
-        ]
         mean, covariance, fixed = map(np.concatenate, zip(*parts, strict=True))
         index = np.concatenate(list(groups.values()))
         # An exact posterior is right even when it is wide. Laplace's needs a peak to stand on.
@@ -70,3 +71,10 @@ class ShareEstimator:
             settings.noise.get(name, noise) if isinstance(settings.noise, dict) else settings.noise
         )
         return noise, settings.offsets.get(name, offset), settings.gains.get(name, gain)
+
+
+def _lift(flat: OwnEstimates, height: float) -> OwnEstimates:
+    """In x, y and z, to share columns with targets of unknown height. No rule reads this z."""
+    covariance = np.pad(flat.covariance, ((0, 0), (0, 1), (0, 1)))
+    covariance[:, 2, 2] = 1.0
+    return OwnEstimates(np.insert(flat.mean, 2, height, axis=1), covariance, flat.fixed)

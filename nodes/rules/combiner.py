@@ -60,13 +60,21 @@ class Combiner:
                     shares.setdefault((period, own.targets[code]), []).append((partial, row))
         for period, target, rows in self._groups(estimates):
             if result := self._fuse(target, shares.get((period, target), [])):
-                dims = self._dims
+                dims = self._unknowns(target)
                 estimates.mean[rows, :dims], estimates.covariance[rows, :dims, :dims] = result
 
     def forget(self, targets: Iterable[str]) -> None:
         for target in targets:
             self.sums.pop(target, None)
             self._rules.pop(target, None)
+
+    def _unknowns(self, target: str) -> int:
+        return min(self._dims, 2) if target in self.settings.heights else self._dims
+
+    def _own(self, target: str, partial: Partial, row: int) -> Gaussian:
+        assert partial.own is not None
+        dims = self._unknowns(target)
+        return partial.own.mean[row, :dims], partial.own.covariance[row, :dims, :dims]
 
     def _groups(self, estimates: Estimates) -> Iterable[tuple[float, str, Indices]]:
         period = period_of(estimates.time, self.settings)
@@ -82,12 +90,10 @@ class Combiner:
             )
         rule, sums = LINEAR.get(self.settings.rule), self.sums.get(target)
         if found:
-            x = np.array([partial.own.mean[row] for partial, row in found if partial.own])
-            c = np.array([partial.own.covariance[row] for partial, row in found if partial.own])
+            x, c = map(np.array, zip(*(self._own(target, *entry) for entry in found), strict=True))
             if rule is None:
-                x, c = (
-                    (np.concatenate([x, sums[0]]), np.concatenate([c, sums[1]])) if sums else (x, c)
-                )
+                if sums:
+                    x, c = np.concatenate([x, sums[0]]), np.concatenate([c, sums[1]])
                 sums = [part[None] for part in combine(x, c, "ci")]
             else:
                 new = [term.sum(axis=0, keepdims=True) for term in rule.terms(x, c)]
@@ -106,7 +112,7 @@ class Combiner:
         same = period_of(rows.time, self.settings) == period_of(own.time[row], self.settings)
         rows = take(rows, same & (rows.target == rows.targets.index(target)))
         return Share(
-            partial.node, float(own.time[row]), target, own.mean[row], own.covariance[row], rows
+            partial.node, float(own.time[row]), target, *self._own(target, partial, row), rows
         )
 
     def _ask_user(self, target: str, shares: list[Share]) -> Gaussian | None:
@@ -117,7 +123,7 @@ class Combiner:
         result = self._rules[target](shares)
         if result is None:
             return None
-        dims = self._dims
+        dims = self._unknowns(target)
         try:
             mean, covariance = (np.asarray(part, float) for part in result)
             fused = mean.reshape(dims), covariance.reshape(dims, dims)

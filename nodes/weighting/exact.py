@@ -116,14 +116,15 @@ class ExactWeighting:
         ):
             target = targets[code]
             position = self.learned.positions.get(target)
-            height = settings.heights.get(target, settings.height)
+            height = settings.height_of(target)
             dims = anchors.shape[1] if height is None else 2
             if position is None or np.count_nonzero(root) <= dims:
                 continue
             if dims < anchors.shape[1]:
                 position = np.append(position[:2], height or 0.0)
             h, slope = self._shares.model.evaluate(position - anchors)
-            jacobian = gain[:, None] * slope[:, :dims]
+            slope[:, dims:] = 0.0  # all panels are equally wide, whichever heights are known
+            jacobian = gain[:, None] * slope
             if self._shares.model.level_spread and settings.calibration == "auto":
                 jacobian = np.column_stack([jacobian, np.ones(len(h))])  # the target's own level
             coefficients = root * (mean - gain * h - offset)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 
 import nodes
-from nodes import FusionNode, InputError, PartialEstimator, Settings
+from nodes import Anchors, FusionNode, InputError, PartialEstimator, Settings
 from nodes.record import fuse_record
 from nodes.rules.linear import LINEAR, RULES
 
@@ -168,3 +168,26 @@ def test_own_estimates_in_a_record_use_the_learned_weights(site):
     settings = Settings(rule="lmse", calibration="none")
     mean = fuse_record(site.readings(rows), settings, site.anchors).estimates.mean
     assert np.sqrt(np.mean((mean[300:] - (2, 3)) ** 2)) < 0.05
+
+
+@pytest.mark.parametrize("heights", [{"low": 1.0}, {"low": 1.0, "high": 2.0}])
+@pytest.mark.parametrize("more", [{}, {"weighting": "exact", "motion": "static"}])
+def test_a_rule_serves_targets_with_heights_of_their_own(site, heights, more):
+    places = np.c_[site.anchors.positions, [0, 9, 0, 9, -6, 5]]
+    anchors, random = Anchors(site.anchors.names, places), np.random.default_rng(0)
+    truth = {"high": (6, 3, 2), "low": (2, 3, 1)}
+    rows = [
+        (sensor, target, time / 10, np.linalg.norm(place - at) + random.normal(0, 0.02))
+        for time in range(10)
+        for target, at in truth.items()
+        for sensor, place in zip(anchors.names, places, strict=True)
+    ]
+    ruled, refined = (
+        fuse_record(
+            site.readings(rows), Settings(rule=rule, heights=heights, **more), anchors, True
+        ).estimates
+        for rule in ("lmse", "refined")
+    )
+    assert np.allclose(ruled.mean[-2:], list(truth.values()), atol=0.2)
+    assert np.all(ruled.mean[-2:, :2] != refined.mean[-2:, :2])
+    assert (ruled.mean[-1, 2], ruled.covariance[-1, 2, 2]) == pytest.approx((1, 0))
