@@ -45,7 +45,7 @@ class PartialEstimator:
         name: str,
         settings: Settings,
         anchors: Anchors | None = None,
-        own_estimates: bool | None = None,
+        own_estimates: bool = False,
     ) -> None:
         self.name, self.settings = name, settings
         window = settings.window if settings.whole_windows else None
@@ -126,9 +126,9 @@ class PartialEstimator:
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         saved = load(state, "estimator", _Saved)
-        if (saved.intake.window, saved.intake.anchors) != (
-            self._intake.window,
-            self._intake.anchors,
+        if (
+            saved.intake.window != self._intake.window
+            or saved.intake.anchors != self._intake.anchors
         ):
             raise InputError("The saved state is of other anchors, or of other windows.")
         self._intake, self._run, self._reports = saved.intake, saved.run, saved.reports
@@ -149,6 +149,14 @@ class PartialEstimator:
         summaries = summarise(due or no_readings(), self.settings)
         own = self._shares.estimate(summaries, self._reports) if self._shares and due else None
         return Partial(
-            *(self.name, self._run, since, intake.closed, summaries, own),
-            *(copy(intake.counts), intake.missing, idle, tuple(intake.notes.texts.values())),
+            node=self.name,
+            run=self._run,
+            since=since,
+            until=intake.closed,
+            summaries=summaries,
+            own=own,
+            counts=copy(intake.counts),
+            missing=intake.missing,
+            idle=idle,
+            notes=tuple(intake.notes.texts.values()),
         )

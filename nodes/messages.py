@@ -3,6 +3,7 @@
 Sensors and targets are small integers that index the message's own tuples of names.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Literal
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int32]
+Progress = Callable[[float], None]
+"""Is told the share of some long work that is done."""
 
 DEFAULT_TARGET = "default"
 

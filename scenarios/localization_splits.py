@@ -13,7 +13,7 @@ import nodes
 from nodes.messages import Summaries
 from nodes.models import MODELS
 from nodes.posterior import Posterior
-from simnet.scoring import fisher_information, rms_bound
+from simnet.information import fisher_information, rms_bound
 from simnet.sweeps import draw_curves, figure, mean_interval, parallel, print_table
 
 PLACES = np.array([[1, -8], [8, 10], [-15, -7], [-8, 1], [10, 0], [0, 10]], float)

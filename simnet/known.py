@@ -1,6 +1,5 @@
 """What a user knows, as validated settings: one check for keywords, options and config files."""
 
-import difflib
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -11,6 +10,7 @@ import numpy as np
 
 from nodes.errors import InputError
 from nodes.settings import Settings
+from simnet.names import suggest
 
 Options = TypeVar("Options", bound=msgspec.Struct)
 
@@ -56,8 +56,7 @@ def validated(kind: type[Options], given: Mapping[str, Any], within: str = "") -
 def refuse_unknown(keys: Iterable[str], known: Collection[str], within: str = "") -> None:
     for key in keys:
         if key not in known:
-            close = difflib.get_close_matches(key, known, n=1)
-            remedy = f"Did you mean {within + close[0]!r}?" if close else f"Use {', '.join(known)}."
+            remedy = suggest(key, known, f"Use {', '.join(known)}.", within)
             raise InputError(f"There is no option {within + key!r}. {remedy}")
 
 

@@ -1,4 +1,4 @@
-"""How far estimates lie from the truth, and how close they could have been.
+"""How far estimates lie from the truth.
 
 Errors are horizontal for a track, and in the signal's unit for a fused series.
 """
@@ -6,21 +6,16 @@ Errors are horizontal for a track, and in the signal's unit for a fused series.
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from nodes.messages import DEFAULT_TARGET, Floats
 from simnet.result import Table
 
-if TYPE_CHECKING:
-    from nodes.models import SensorModel
-
 # The squared Mahalanobis radius of the 95% region: χ² quantiles, by number of dimensions.
 REGION_95 = {1: 3.841458820694124, 2: -2 * math.log(0.05)}
-# Information this much weaker than that of the best direction is rounding error.
-SINGULAR = 1e-12
 SPREAD_COLUMNS = "std_x", "std_y", "cov_xy"
 
 
@@ -135,28 +130,3 @@ def score(table: Table, truth: Table) -> dict[str, dict[str, float]]:
     scorer = Scorer(truth)
     scorer.add(table)
     return scorer.scores()
-
-
-def fisher_information(
-    model: "SensorModel", anchors: Floats, points: Floats, precision: ArrayLike
-) -> Floats:
-    """Σ precision · ∇h ∇hᵀ at each point: …×d×d, for anchors M×d and points …×d.
-
-    `precision` (M or …×M) is readings · gain² / variance, and zero for a link that is not heard.
-    """
-    _, gradients = model.evaluate(points[..., None, :] - anchors)
-    weighted = gradients * np.asarray(precision, np.float64)[..., None]
-    return np.swapaxes(weighted, -1, -2) @ gradients
-
-
-def rms_bound(information: Floats) -> Floats:
-    """The Cramér–Rao bound on the horizontal error, as an RMS, from information of shape …×d×d.
-
-    It is infinite where x or y is not fixed. For a known height pass `information[..., :2, :2]`.
-    """
-    strengths, directions = np.linalg.eigh(information)
-    horizontal = (directions[..., :2, :] ** 2).sum(axis=-2)
-    fixed = strengths > SINGULAR * strengths[..., -1:]
-    variances = np.where(horizontal > SINGULAR, np.inf, 0.0)
-    np.divide(horizontal, strengths, out=variances, where=fixed)
-    return np.asarray(np.sqrt(variances.sum(axis=-1)))

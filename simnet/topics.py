@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
 import msgspec
@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET, Readings, SensorReport
+
+if TYPE_CHECKING:
+    from nodes.estimator import PartialEstimator
 
 ONLINE, OFFLINE = b"online", b"offline"
 
@@ -113,12 +116,18 @@ class Reading(msgspec.Struct, omit_defaults=True, gc=False):
             return list(zip(times, values, strict=True))
         return [(times, value) for value in (values if isinstance(values, list) else [values])]
 
-    def columns(self, sensor: str) -> Readings:
-        """A batch, as the nodes take it."""
-        columns: Any = self.time, self.value
-        time, value = (np.fromiter(column, np.float64, len(column)) for column in columns)
+    def hand_to(
+        self, estimator: "PartialEstimator", sensor: str, now: float, stamped: bool = True
+    ) -> None:
+        """Deliver it, singly or as a batch. It must have a time by now."""
+        time: Any = self.time
+        if not isinstance(self.value, list):
+            estimator.receive_one(sensor, self.target, time, self.value, now, self.seq, stamped)
+            return
+        times, values = (np.fromiter(cells, np.float64, len(time)) for cells in (time, self.value))
         codes = np.zeros(len(time), np.int32)
-        return Readings(time, codes, codes, value, (self.target,), (sensor,))
+        batch = Readings(times, codes, codes, values, (self.target,), (sensor,))
+        estimator.receive(batch, now, self.seq)
 
     @property
     def size(self) -> int:

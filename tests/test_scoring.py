@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from nodes.models import MODELS
-from simnet.scoring import Scorer, fisher_information, rms_bound, score
+from simnet.information import fisher_information, rms_bound
+from simnet.scoring import Scorer, score
 
 
 def test_the_error_is_horizontal_against_the_interpolated_truth_within_its_span():

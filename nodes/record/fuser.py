@@ -1,6 +1,5 @@
 """A finished record through the same nodes. Nothing in it can be late, so nothing waits."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
@@ -11,15 +10,13 @@ from nodes.errors import InputError
 from nodes.fusion import FusionNode
 from nodes.fusion.roster import add_counts
 from nodes.limits import LARGEST, MAX_SENSORS
-from nodes.messages import Counts, Estimates, Partial, Readings, SensorReport
+from nodes.messages import Counts, Estimates, Partial, Progress, Readings, SensorReport
 from nodes.notes import Notes
 from nodes.posterior.own import ShareEstimator
 from nodes.record.survey import Survey
 from nodes.settings import Anchors, Settings
 from nodes.summaries.bases import summarise, window_start
 from nodes.tracking import Tracker, smooth
-
-Progress = Callable[[float], None]
 
 _CHUNK = 262_144  # readings between two reports of progress
 _FEEDBACK = 256  # or between two turns of learned weights to the own estimates, if a rule uses them

@@ -2,9 +2,8 @@
 
 import json
 from contextlib import ExitStack
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -21,12 +20,6 @@ from simnet.cli.options import (
 )
 from simnet.cli.output import show_summary
 from simnet.cli.showing import Web
-
-
-class Role(StrEnum):
-    ALL = "all"
-    ESTIMATOR = "estimator"
-    FUSION = "fusion"
 
 
 def _patterns(items: list[str]) -> list[str]:
@@ -74,7 +67,9 @@ def attach(
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Append the readings to this CSV file.")
     ] = None,
-    role: Annotated[Role, typer.Option(help="Run both kinds of node, or one.")] = Role.ALL,
+    role: Annotated[
+        Literal["all", "estimator", "fusion"], typer.Option(help="Run both kinds of node, or one.")
+    ] = "all",
     home_assistant: Annotated[
         bool, typer.Option("--home-assistant", help="Announce the estimates to Home Assistant.")
     ] = False,
@@ -96,11 +91,11 @@ def attach(
 
     if duration is not None and not listing:
         raise InputError("--duration goes with --list. A node runs until SIGINT or SIGTERM.")
-    if web is not None and (listing or role == Role.ESTIMATOR):
+    if web is not None and (listing or role == "estimator"):
         raise InputError("--web shows estimates, which --list and --role estimator do not make.")
-    options |= {"fusion": known, "broker": access} | (
-        {"home_assistant": True} if home_assistant else {}
-    )
+    options |= {"fusion": known, "broker": access}
+    if home_assistant:
+        options["home_assistant"] = True
     settings = read_config(config, options)
     plans = make_plans(settings, validated(Format, form))
     if listing:
@@ -116,7 +111,7 @@ def attach(
             from simnet.web.attached import PageWatcher
 
             watchers.append(PageWatcher(stack.enter_context(LivePage(web)), plans))
-        summary = attach(broker, settings, plans, role.value, state, record, watchers)
+        summary = attach(broker, settings, plans, role, state, record, watchers)
     show_summary(summary, as_json)
 
 

@@ -121,7 +121,7 @@ ACCESS_OPTIONS = {
     "key": Option("--key", "FILE", "The certificate's private key."),
     "protocol": Option("--protocol", "5|3.1.1", "The MQTT version. By default 5 is tried first."),
 }
-"""How to get into a broker. The keys are fields of `simnet.live.broker.Access`."""
+"""How to get into a broker. The keys are fields of `simnet.live.mqtt.broker.Access`."""
 
 
 def with_options(**groups: Mapping[str, Option]) -> Callable[[Command], Command]:

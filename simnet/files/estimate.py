@@ -1,12 +1,13 @@
 """`simnet.locate` and `simnet.fuse`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from nodes.errors import InputError
+from nodes.messages import Progress
 from nodes.models import find_model
 from nodes.record import Fused, NeedsWholeRecord, RecordFuser, fuse_record
 from nodes.settings import Anchors, Settings
@@ -20,8 +21,6 @@ from simnet.tables.memory import with_columns
 from simnet.tables.sources import Source
 from simnet.tables.writing import check_table_output
 from simnet.zones import Zone, Zones, read_zones
-
-Progress = Callable[[float], None]
 
 READING_SHARE = 0.2  # of the progress bar
 PLACE_OPTIONS = ("height", "heights", "bounds", "path_loss", "unit", "anchor_unit")

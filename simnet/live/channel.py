@@ -79,11 +79,8 @@ class Channel:
         targets = {
             target: {"rows": rows} for target, rows in islice(memory.rows.items(), most_targets)
         }
-        return summarise(
-            *(fusion.counts, fusion.sensors(), targets, fusion.notes()),
-            refused=memory.refused,
-            missing=fusion.missing,
-        )
+        sections: dict[str, Any] = {"refused": memory.refused, "missing": fusion.missing}
+        return summarise(fusion.counts, fusion.sensors(), targets, fusion.notes(), **sections)
 
     def _estimate(self, given: Input, now: float, last: bool) -> Partial | None:
         estimator, memory = self.estimator, self.memory
@@ -95,15 +92,8 @@ class Channel:
             memory.refused[reason] = memory.refused.get(reason, 0) + count
             estimator.reject(count)
         for sensor, reading, stamped in given.readings:
-            time, value = reading.time, reading.value
-            if isinstance(value, float) and isinstance(time, float):
-                estimator.receive_one(
-                    sensor, reading.target, time, value, now, reading.seq, stamped
-                )
-                memory.taken += 1
-            else:
-                estimator.receive(reading.columns(sensor), now, reading.seq)
-                memory.taken += reading.size
+            reading.hand_to(estimator, sensor, now, stamped)
+            memory.taken += reading.size
         return estimator.flush() if last else estimator.poll(now)
 
     def _fuse(

@@ -14,8 +14,9 @@ from nodes.settings import Anchors, Positive, Settings
 from simnet.documents import read_document
 from simnet.known import Options, make_settings, validated
 from simnet.live.devices.quantities import Stamps
-from simnet.live.devices.sources import Device, Mapped, Native, Source, matches, presets
+from simnet.live.devices.sources import Device, Mapped, Native, Source, presets
 from simnet.live.mqtt.broker import Access
+from simnet.names import matches
 from simnet.tables import Format, read_anchors
 from simnet.topics import Topics
 from simnet.zones import Zone, Zones

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import msgspec
 
-from simnet.live.devices.sources import matches
+from simnet.names import matches
 from simnet.topics import ONLINE
 
 Claim = dict[str, list[str]]

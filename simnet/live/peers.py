@@ -14,9 +14,8 @@ class Peers:
     def __init__(self, topics: Topics, plans: list[Plan], role: Role, node: str) -> None:
         claim = {plan.name: plan.claim for plan in plans}
         self.partition = Partition(node, claim)
-        self.greeting = [Outgoing(topics.claims(node), encode(claim), 1, True)] * (
-            role == "estimator"
-        )
+        claimed = Outgoing(topics.claims(node), encode(claim), qos=1, retain=True)
+        self.greeting = [claimed] if role == "estimator" else []
         self.listed = False
         """Whether the broker has passed this node's own `online` back."""
         self.answers: list[Outgoing] = []

@@ -8,9 +8,10 @@ import logging
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from nodes.errors import InputError
+from nodes.messages import Progress
 from simnet.live.mqtt.broker import Broker, BrokerError
 from simnet.live.mqtt.connection import PATIENCE, Connection
 from simnet.tables import Record
@@ -28,9 +29,7 @@ ROLL_CALL = 2.0  # seconds for a node that is `online` to show that it is alive
 GLANCE = 0.002  # seconds between looks at the answers
 
 
-def messages_of(
-    record: Record, topics: Topics, progress: Callable[[float], None]
-) -> Iterator[Timed]:
+def messages_of(record: Record, topics: Topics, progress: Progress) -> Iterator[Timed]:
     """One message for each reading, in time order."""
     readings, origin = record.readings, record.clock.origin
     sent: Counter[int] = Counter()

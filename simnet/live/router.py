@@ -9,8 +9,9 @@ from functools import lru_cache
 from msgspec import Struct
 
 from simnet.live.config import Plan
-from simnet.live.devices.sources import Source, matches
+from simnet.live.devices.sources import Source
 from simnet.live.mqtt.client import Message
+from simnet.names import matches
 from simnet.topics import Reading, Topics
 
 log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from nodes.errors import InputError
-from nodes.messages import Floats
+from nodes.messages import Floats, Progress
 from simnet.pictures.maps import FloorPlan
 from simnet.pictures.movies import Movie, Pixels, find_writer
 from simnet.pictures.scene import Scene, evenly
@@ -40,7 +40,7 @@ def animate(
     width: int = 1280,
     title: str | None = None,
     floor_plan: FloorPlan | None = None,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = lambda share: None,
 ) -> None:
     """Play a whole result in `duration` seconds, to a .gif, .mp4 or .html file or in a window.
 

@@ -6,14 +6,15 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from nodes.columns import Indices
 from nodes.errors import InputError
 from nodes.messages import Floats
+from simnet.information import fisher_information, rms_bound
 from simnet.palette import INK
-from simnet.pictures import maps
+from simnet.pictures import anchors, maps
 from simnet.pictures.plotting import legend_below, plot
-from simnet.pictures.scene import Rows, Scene
+from simnet.pictures.scene import Scene
 from simnet.result import Result
-from simnet.scoring import fisher_information, rms_bound
 from simnet.walls import sight
 
 CELLS = 4000, 16_000  # of the floor: enough for shares good to a percent, and for smooth edges
@@ -46,7 +47,7 @@ class BoundMap:
 
 
 def can_map_bound(scene: Scene) -> bool:
-    noises = (scene.reports.get(name, {}).get("noise_std") for name in maps.anchor_names(scene))
+    noises = (scene.reports.get(name, {}).get("noise_std") for name in anchors.anchor_names(scene))
     return scene.spatial and any(noises)
 
 
@@ -61,7 +62,7 @@ def bound_map(result: Result | Scene, tolerance: float | None = None) -> BoundMa
     if tolerance is not None and not 0 < tolerance < np.inf:
         raise InputError(f"The tolerance must be a length above zero, not {tolerance:g}.")
     site = _Site(scene)
-    grid = _grid(scene, np.clip(LINKS // len(maps.anchor_names(scene)), *CELLS))
+    grid = _grid(scene, np.clip(LINKS // len(anchors.anchor_names(scene)), *CELLS))
     cells = grid.reshape(-1, 2)
     information = site.total_information(cells)
     bound = rms_bound(information)
@@ -69,7 +70,7 @@ def bound_map(result: Result | Scene, tolerance: float | None = None) -> BoundMa
         fixed = bound[np.isfinite(bound)]
         tolerance = float(f"{np.quantile(fixed, USUAL_SHARE):.2g}") if len(fixed) else 1.0
 
-    def with_anchor(spot: Floats, rows: slice | Rows = slice(None)) -> Floats:
+    def with_anchor(spot: Floats, rows: slice | Indices = slice(None)) -> Floats:
         return rms_bound(information[rows] + site.information(cells[rows], *site.typical(spot)))
 
     def shortfall(spot: Floats) -> tuple[float, float]:
@@ -104,7 +105,7 @@ def draw_bound(scene: Scene, ax: Axes, floor: BoundMap) -> None:
     entries = maps.wall_entries(scene)
     ax.grid(False)
     star = ax.plot(*floor.spot, "*", color="white", mec=INK, ms=15, zorder=5)[0]
-    entries += [(star, "best spot for another anchor"), *maps.draw_final_anchors(scene, ax)]
+    entries += [(star, "best spot for another anchor"), *anchors.draw_final_anchors(scene, ax)]
     legend_below(ax, entries)
     ax.set_title(f"{floor.share():.0%} of the floor is within {floor.tolerance:g} m")
 

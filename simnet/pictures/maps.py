@@ -1,11 +1,11 @@
-"""The floor seen from above: its plan, walls and anchors, and the tracks on it."""
+"""The floor seen from above: its plan and walls, and the tracks on it."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import EllipseCollection, LineCollection, PathCollection
+from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -14,14 +14,14 @@ from PIL import Image, ImageOps
 
 from nodes.errors import InputError
 from nodes.messages import Floats
-from simnet.palette import ALERT, INK, MUTED, TRUTH
-from simnet.pictures.plotting import Label, legend_below, place_labels, plot, size_in_points
+from simnet.palette import INK, MUTED, TRUTH
+from simnet.pictures.anchors import anchor_points, draw_final_anchors
+from simnet.pictures.plotting import Entry, legend_below, plot, size_in_points
 from simnet.pictures.scene import FEW_TARGETS, Scene, Track, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import regions
 from simnet.tables.atomic import FilePath
 
-FEW_ANCHORS = 30  # past this, anchors are small and only flagged ones are named
 MOST_POINTS = 6000  # of all tracks together: finer than a map can show
 STRAYS = 0.005  # the share of estimates on each side that may lie off the map
 SLACK = 0.15  # of a site whose truth is known: how far lost estimates may stretch its map
@@ -31,9 +31,6 @@ TICK_SPACING = 40  # points at least, and twice that for the long numbers of a n
 PLAN_PIXELS = 1600  # a floor plan is shrunk to about the size at which it is shown
 REGION_ALPHA = 0.15
 WALL: dict[str, Any] = {"color": MUTED, "linewidth": 3.5, "zorder": 2}
-
-Entry = tuple[Any, str]
-"""A legend's handle and label."""
 
 
 @dataclass(frozen=True)
@@ -171,81 +168,6 @@ def _draw_path(ax: Axes, points: Floats, rows: int, width: float, **style: Any) 
     if sparse:
         return ax.plot(*points.T, "o", ms=width + 1, mew=0, rasterized=True, **style)[0]
     return ax.plot(*points.T, lw=width, **style)[0]
-
-
-def anchor_points(scene: Scene) -> Floats:
-    anchors = scene.result.anchors
-    return anchors.positions[:, :2] if anchors else np.empty((0, 2))
-
-
-def anchor_names(scene: Scene) -> tuple[str, ...]:
-    return scene.result.anchors.names if scene.result.anchors else ()
-
-
-def anchor_areas(weights: Floats, heaviest: float) -> Floats:
-    """Markers' areas in points², which grow with weight from a size that can still be seen."""
-    areas: Floats = 32 + 230 * np.minimum(weights / (heaviest or 1), 1)
-    return areas * _shrinkage(len(weights))
-
-
-def add_anchors(scene: Scene, ax: Axes) -> tuple[PathCollection, PathCollection]:
-    """The anchors, and a ring for each, which shows once it is given a size."""
-    x, y = anchor_points(scene).T
-    colours = [scene.colours[name] for name in anchor_names(scene)]
-    areas = anchor_areas(np.full(len(x), 0.4), 1)
-    marks = ax.scatter(x, y, areas, colours, marker="^", edgecolor="white", lw=0.6, zorder=4)
-    rings = ax.scatter(x, y, np.zeros(len(x)), "none", edgecolor=ALERT, lw=1.6, zorder=4)
-    for each in (marks, rings):
-        each.set_rasterized(len(x) > FEW_ANCHORS)  # or a vector file would spell out every one
-    return marks, rings
-
-
-def ring_areas(ringed: list[bool]) -> Floats:
-    return np.where(ringed, 380 * _shrinkage(len(ringed)), 0.0)
-
-
-def _shrinkage(anchors: int) -> float:
-    return float(np.clip(FEW_ANCHORS / max(anchors, 1), 0.12, 1))
-
-
-def name_anchors(scene: Scene, ax: Axes, remarks: dict[str, str]) -> None:
-    points = dict(zip(anchor_names(scene), anchor_points(scene), strict=True))
-    labels = [
-        Label(f"{scene.labels[name]}: {remark}", points[name], ALERT)
-        for name, remark in list(remarks.items())[:FEW_ANCHORS]
-    ]
-    named = (
-        points if len(points) <= FEW_ANCHORS else {fault.sensor for fault in scene.result.faults}
-    )
-    labels += [
-        Label(scene.labels[n], at) for n, at in points.items() if n in named and n not in remarks
-    ]
-    in_the_way = anchor_points(scene) if len(points) <= FEW_ANCHORS else np.empty((0, 2))
-    place_labels(ax, labels, in_the_way)
-
-
-def draw_final_anchors(scene: Scene, ax: Axes) -> list[Entry]:
-    """The anchors with the weight and the health that they ended with."""
-    if not (names := anchor_names(scene)):
-        return []
-    marks, rings = add_anchors(scene, ax)
-    weights = np.array([scene.reports.get(name, {}).get("weight", 0.0) for name in names])
-    if weights.any():
-        marks.set_sizes(anchor_areas(weights, weights.max()))
-    remarks = {name: status for name in names if (status := scene.flagged(name))}
-    if len(names) > FEW_ANCHORS:  # on a large site most are merely out of reach
-        remarks = {name: status for name, status in remarks.items() if status != "silent"}
-    rings.set_sizes(ring_areas([name in remarks for name in names]))
-    name_anchors(scene, ax, remarks)
-    return [anchor_entry(weighted=bool(weights.any()))]
-
-
-def anchor_entry(weighted: bool) -> Entry:
-    return symbol("^", MUTED, markersize=9), "anchor, sized by weight" if weighted else "anchor"
-
-
-def symbol(marker: str, colour: str, **style: Any) -> Line2D:
-    return Line2D([], [], marker=marker, color=colour, linestyle="", **style)
 
 
 def region_handle() -> Patch:

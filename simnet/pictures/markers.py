@@ -12,7 +12,7 @@ from matplotlib.colors import to_rgba_array
 from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED, TRUTH
 from simnet.pictures import maps
-from simnet.pictures.plotting import Label, write_label
+from simnet.pictures.plotting import Entry, Label, symbol, write_label
 from simnet.pictures.scene import Scene, Track, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import regions
@@ -49,19 +49,19 @@ class TargetMarkers:
         self.reach = self._reach(scene.tracks[0])
         """How far a close-up of the first target sees."""
 
-    def entries(self) -> list[maps.Entry]:
+    def entries(self) -> list[Entry]:
         scene = self._scene
         label = "estimate" if len(scene.tracks) == 1 else f"estimates, {maps.targets_shown(scene)}"
-        entries: list[maps.Entry] = [(maps.symbol("o", INK), label)]
+        entries: list[Entry] = [(symbol("o", INK), label)]
         if "std_x" in scene.result.table:
             entries.append((maps.region_handle(), "95% region"))
         if scene.scored:
             colour = ALERT if len(scene.tracks) == 1 else INK
-            cross = maps.symbol("+", TRUTH, mec=colour, ms=11, mew=1.3, lw=1)
+            cross = symbol("+", TRUTH, mec=colour, ms=11, mew=1.3, lw=1)
             cross.set_linestyle("" if scene.crowded else "-")
             entries.append((cross, "truth"))
         if self._partials and self._nodes:
-            entries.append((maps.symbol("D", MUTED, **PARTIAL), "partial estimates"))
+            entries.append((symbol("D", MUTED, **PARTIAL), "partial estimates"))
         return entries
 
     def on_map(self, ax: Axes) -> Mover:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from matplotlib.text import Annotation
 
 from nodes.messages import Floats
@@ -21,6 +22,9 @@ LETTER = 0.68 * LABEL_SIZE  # about the width of one letter
 CLEARANCE = 12  # points from a mark's centre to its label: just outside an anchor's ring
 BACKING = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "boxstyle": "round,pad=0.12"}
 _SIDES = np.array([(0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+
+Entry = tuple[Any, str]
+"""A legend's handle and label."""
 
 
 class Plot(Protocol):
@@ -46,7 +50,7 @@ def plot(draw: Callable[..., None]) -> Plot:
     return update_wrapper(wrapper, draw)
 
 
-def legend_below(ax: Axes, entries: Iterable[tuple[Any, str]]) -> None:
+def legend_below(ax: Axes, entries: Iterable[Entry]) -> None:
     """A legend under the x axis, where it can hide no data."""
     handles, labels = zip(*entries, strict=True)
     width = size_in_points(ax)[0]
@@ -63,6 +67,10 @@ def legend_below(ax: Axes, entries: Iterable[tuple[Any, str]]) -> None:
         handlelength=1.5,
         handletextpad=0.5,
     )
+
+
+def symbol(marker: str, colour: str, **style: Any) -> Line2D:
+    return Line2D([], [], marker=marker, color=colour, linestyle="", **style)
 
 
 def size_in_points(ax: Axes) -> Floats:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
 
+from nodes.columns import Indices
 from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET, Floats
 from simnet.palette import SHORT_NAME, noise_unit, sensor_colours, short_names, target_colours
@@ -18,7 +18,6 @@ from simnet.scoring import REGION_95, rows_by_target, scored_columns
 if TYPE_CHECKING:
     from nodes.models import SensorModel
 
-Rows = NDArray[np.intp]
 
 MOST_TARGETS = 200  # those with the most rows are drawn; more would only be a blur
 FEW_TARGETS = 6  # up to here each has a colour and a legend entry of its own
@@ -52,32 +51,32 @@ class Track(Path):
     name: str
     colour: str
     table: Table
-    rows: Rows
+    rows: Indices
     truth: Path | None
     bound: Path | None
 
-    def column(self, name: str, rows: Rows) -> Floats:
+    def column(self, name: str, rows: Indices) -> Floats:
         """NaN if the table lacks it, as a track from other software may."""
         if name not in self.table:
             return np.full(len(rows), np.nan)
         return np.asarray(self.table[name][self.rows[rows]], np.float64)
 
-    def std(self, rows: Rows) -> Floats:
+    def std(self, rows: Indices) -> Floats:
         """The error that the estimate claims, as an RMS."""
         if self.points.shape[1] == 1:
             return self.column("std", rows)
         return np.hypot(self.column("std_x", rows), self.column("std_y", rows))
 
-    def band(self, rows: Rows) -> tuple[Floats, Floats]:
+    def band(self, rows: Indices) -> tuple[Floats, Floats]:
         """The lower and upper edge of a signal's 95% band."""
         reach = np.sqrt(REGION_95[1]) * self.std(rows)
         return self.points[rows, 0] - reach, self.points[rows, 0] + reach
 
-    def bounds(self, rows: Rows) -> Floats:
+    def bounds(self, rows: Indices) -> Floats:
         """The Cramér–Rao bound as an RMS, where a simulation knows it."""
         return self.bound.at(self.time[rows])[:, 0] if self.bound else np.full(len(rows), np.nan)
 
-    def errors(self, rows: Rows) -> Floats:
+    def errors(self, rows: Indices) -> Floats:
         """Estimate minus truth, and NaN where there is no truth."""
         return self.points[rows] - (self.truth.at(self.time[rows]) if self.truth else np.nan)
 
@@ -134,7 +133,7 @@ class Scene:
         first, last = self.shown(self.start), self.shown(self.end)
         ax.set_xlim(0 if 0 < first < last / 20 else first, last)
 
-    def bins(self, time: Floats, count: int) -> tuple[Rows, Floats]:
+    def bins(self, time: Floats, count: int) -> tuple[Indices, Floats]:
         """Each time's bin among `count` equal ones, and the bins' edges on a time axis."""
         index = ((time - self.start) * (count / self.span)).astype(np.intp).clip(0, count - 1)
         return index, self.shown(np.linspace(self.start, self.end, count + 1))
@@ -174,7 +173,7 @@ class Scene:
         chosen = set(sorted(self.colours, key=dullness)[:MOST_STRIPS])
         return [name for name in self.colours if name in chosen]
 
-    def _tracks(self, groups: dict[str, Rows]) -> list[Track]:
+    def _tracks(self, groups: dict[str, Indices]) -> list[Track]:
         table, truth = self.result.table, self.result.truth
         time, truths = self.seconds(table), self.paths(truth)
         bound = self.result.bound
@@ -192,12 +191,12 @@ class Scene:
         return tracks
 
 
-def evenly(count: int, most: int) -> Rows:
+def evenly(count: int, most: int) -> Indices:
     """At most `most` of the rows 0 to `count` − 1, with the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
-def _path(table: Table, time: Floats, rows: Rows) -> tuple[Path, Rows]:
+def _path(table: Table, time: Floats, rows: Indices) -> tuple[Path, Indices]:
     own = time if len(rows) == len(time) else time[rows]
     if (own[1:] < own[:-1]).any():
         order = np.argsort(own, kind="stable")

@@ -7,11 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from nodes.columns import Indices
 from nodes.errors import InputError
 from nodes.messages import Floats, Residuals
 from simnet.palette import ALERT, FAINT, INK
 from simnet.pictures.plotting import BACKING, plot, size_in_points
-from simnet.pictures.scene import Rows, Scene
+from simnet.pictures.scene import Scene
 from simnet.pictures.style import literal
 
 MOST_BINS = 150  # a few pixels each
@@ -85,7 +86,7 @@ def _residuals(scene: Scene) -> Residuals:
     return scene.result.residuals
 
 
-def _bins(scene: Scene, readings: int) -> tuple[Rows, Floats]:
+def _bins(scene: Scene, readings: int) -> tuple[Indices, Floats]:
     residuals = _residuals(scene)
     moments = 1 + int(np.count_nonzero(np.diff(residuals.time))) // readings
     heard = np.bincount(residuals.sensor)
@@ -93,7 +94,7 @@ def _bins(scene: Scene, readings: int) -> tuple[Rows, Floats]:
     return scene.bins(residuals.time, int(count))
 
 
-def _spread(values: Floats, bins: Rows, count: int) -> Floats:
+def _spread(values: Floats, bins: Indices, count: int) -> Floats:
     """The lowest, median and highest value in each bin, 3 × count. NaN in an empty bin."""
     ordered = np.append(values[np.lexsort((values, bins))], np.nan)
     sizes = np.bincount(bins, minlength=count)

@@ -10,8 +10,8 @@ from scipy.special import chdtr
 from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.palette import ALERT, INK, MUTED, PALETTE, TRUTH
-from simnet.pictures.maps import Entry, region_handle, symbol, targets_shown
-from simnet.pictures.plotting import legend_below, plot, size_in_points
+from simnet.pictures.maps import region_handle, targets_shown
+from simnet.pictures.plotting import Entry, legend_below, plot, size_in_points, symbol
 from simnet.pictures.scene import FEW_TARGETS, Scene, evenly
 from simnet.pictures.style import literal
 from simnet.scoring import mahalanobis

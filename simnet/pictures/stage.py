@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from simnet.palette import ALERT, MUTED
-from simnet.pictures import maps
-from simnet.pictures.maps import Entry, FloorPlan
+from simnet.pictures import anchors, maps
+from simnet.pictures.maps import FloorPlan
 from simnet.pictures.markers import Mover, TargetMarkers
+from simnet.pictures.plotting import Entry, symbol
 from simnet.pictures.scene import Scene
 from simnet.pictures.sensors import has_residuals, plot_weights, weight_shares
 from simnet.pictures.series import draw_series, plot_error
@@ -87,8 +88,8 @@ class Stage:
         self._add_panels(places)
 
         entries = markers.entries()
-        if maps.anchor_names(scene):
-            entries.append(maps.anchor_entry(weighted=has_residuals(scene)))
+        if anchors.anchor_names(scene):
+            entries.append(anchors.anchor_entry(weighted=has_residuals(scene)))
         self._caption(main, title, entries + maps.wall_entries(scene))
         for _ in range(2):  # the map's limits depend on its size, and its size on its ticks
             maps.frame_floor(scene, main, plan)
@@ -96,9 +97,9 @@ class Stage:
         maps.draw_floor(scene, main, plan)
         if not scene.crowded:
             maps.draw_truth(main, scene.tracks, width=1)
-        if maps.anchor_names(scene):
+        if anchors.anchor_names(scene):
             self._movers.append(self._anchors(main))
-            maps.name_anchors(scene, main, {})
+            anchors.name_anchors(scene, main, {})
         self._movers.append(markers.on_map(main))
 
     def _weights_height(self) -> float:
@@ -115,7 +116,7 @@ class Stage:
         self._movers.append(self._clock(main))
         if self._scene.result.faults and has_residuals(self._scene):
             shape = "o" if self._scene.spatial else "s"
-            entries.append((maps.symbol(shape, ALERT, mfc="none", ms=10), "simulated fault"))
+            entries.append((symbol(shape, ALERT, mfc="none", ms=10), "simulated fault"))
         handles, labels = zip(*entries, strict=True)
         fits = sum(len(label) + 6 for label in labels) < LEGEND_LETTERS
         self._figure.legend(
@@ -130,8 +131,8 @@ class Stage:
 
     def _anchors(self, ax: Axes) -> Mover:
         """Each is as large as its weight, and ringed while it has a fault."""
-        scene, names = self._scene, maps.anchor_names(self._scene)
-        marks, rings = maps.add_anchors(scene, ax)
+        scene, names = self._scene, anchors.anchor_names(self._scene)
+        marks, rings = anchors.add_anchors(scene, ax)
         if not has_residuals(scene):
             return lambda time: []
         edges, shares = weight_shares(scene)
@@ -142,10 +143,12 @@ class Stage:
 
         def move(time: float) -> list[Artist]:
             marks.set_sizes(
-                maps.anchor_areas(weights[:, edges[1:-1].searchsorted(scene.shown(time))], heaviest)
+                anchors.anchor_areas(
+                    weights[:, edges[1:-1].searchsorted(scene.shown(time))], heaviest
+                )
             )
             faulty = {f.sensor for f in scene.result.faults if f.start <= time <= f.end}
-            rings.set_sizes(maps.ring_areas([name in faulty for name in names]))
+            rings.set_sizes(anchors.ring_areas([name in faulty for name in names]))
             return [marks, rings]
 
         return move

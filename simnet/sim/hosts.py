@@ -47,17 +47,15 @@ class EstimatorHost:
         self.client.die(*self._status, topics.OFFLINE, downtime)
 
     def wake(self, now: float, last: bool = False) -> None:
-        node, receive_one, decode = self.node, self.node.receive_one, topics.decode_reading
+        node, decode = self.node, topics.decode_reading
         for arrival, message in self.client.read(now):
             if message.topic == self._weights:
                 node.receive_weights(topics.decode_weights(message.payload))
                 continue
-            sensor, reading = _name_in(message.topic), decode(message.payload)
-            time, value, seq = reading.time, reading.value, reading.seq if self._sees_all else None
-            if isinstance(time, float) and isinstance(value, float):
-                receive_one(sensor, reading.target, time, value, arrival, seq)
-            else:
-                node.receive(reading.columns(sensor), arrival, seq)
+            reading = decode(message.payload)
+            if not self._sees_all:
+                reading.seq = None
+            reading.hand_to(node, _name_in(message.topic), arrival)
         if (partial := node.flush() if last else node.poll(now)) is not None:
             self._publish(wire.encode(partial))
 

@@ -6,6 +6,7 @@ from typing import Any
 import simpy
 import simpy.rt
 
+from nodes.messages import Progress
 from simnet.result import Result
 from simnet.sim.deployment import Deployment, Process, Watcher
 from simnet.sim.judging.outcome import outcome
@@ -13,8 +14,6 @@ from simnet.sim.network.broker import Broker
 from simnet.sim.scenario.loading import Source, load_scenario
 from simnet.sim.scenario.schema import Scenario
 from simnet.sim.world import make_worlds
-
-Progress = Callable[[float], None]
 
 GRACE = 600.0  # seconds past the end, and any lateness, for which senders go on trying
 PROGRESS_STEPS = 100

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -14,6 +14,7 @@ import numpy as np
 from msgspec import Meta, Struct
 
 from nodes.errors import InputError
+from nodes.messages import Progress
 from simnet.known import validated
 from simnet.sim.scenario.loading import Source, load_scenario
 from simnet.sweeps.cases import Case
@@ -42,7 +43,7 @@ def sweep(
     out: str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Sweep:
     """Run a scenario `runs` times for each combination of the values in `vary`.
 

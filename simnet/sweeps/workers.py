@@ -15,7 +15,6 @@ from typing import Any, TypeVar
 import loky
 
 from nodes.errors import InputError
-from simnet.extras import require_extra
 
 Outcome = TypeVar("Outcome")
 
@@ -88,8 +87,12 @@ def _follow_parent(parent: int) -> None:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
-    require_extra("dask", "distributed", purpose="A sweep on a cluster")
-    from distributed import Client
+    try:
+        from distributed import Client
+    except ModuleNotFoundError:
+        raise ImportError(
+            "A sweep on a cluster needs Dask. In simnet's source folder, run: pip install '.[dask]'"
+        ) from None
 
     try:
         client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)

@@ -3,13 +3,13 @@
 import difflib
 import re
 from collections.abc import Collection
-from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
 
 from nodes.errors import InputError
 from nodes.messages import Codes
+from simnet.names import matches
 from simnet.tables.block import Block, Mask
 from simnet.tables.columns import listed, quoted, require_column, spelling
 from simnet.tables.format import Format
@@ -106,7 +106,7 @@ class Sensors:
                 )
 
     def _ignores(self, name: str) -> bool:
-        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self._form.ignore)
+        return matches(name, self._form.ignore)
 
     def _sensor_in(self, column: str) -> str:
         """The sensor that a column is named for, as `A0` in `a0 (mm)`."""

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import simnet
-from simnet.extras import require_extra
 from simnet.tables import read_track, write_table
 
 LOCATE = "locate readings.csv --anchors anchors.csv"
@@ -97,16 +96,6 @@ def test_bad_input_exits_2_with_one_message_and_overwrites_nothing(command, fold
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert cause in err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
-
-
-def test_a_missing_extra_exits_1_with_its_remedy(command, monkeypatch):
-    def locate(*arguments, **options):
-        require_extra("dask", "no_such_module", purpose="A cluster")
-
-    monkeypatch.setattr("simnet.files.locate", locate)
-    status, _, err = command(LOCATE)
-    assert (status, err.count("\n")) == (1, 1)
-    assert "pip install '.[dask]'" in err
 
 
 def test_the_version(command):

@@ -122,10 +122,10 @@ def test_a_moving_target_falls_back_on_the_tracker_where_no_partial_fixes_it(sit
 
 
 def test_own_estimates_are_made_only_when_wanted(site):
-    for wanted in (None, True):
+    for wanted in (False, True):
         estimator = PartialEstimator("E", Settings(), site.anchors, wanted)
         estimator.receive(site.readings(site.rows([0.0])), 0.0)
-        assert (estimator.flush().own is not None) == bool(wanted)
+        assert (estimator.flush().own is not None) == wanted
 
 
 RULES_FILE = """

@@ -4,11 +4,8 @@ from functools import partial
 import numpy as np
 import pytest
 import simpy
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from paho.mqtt.client import topic_matches_sub
 
-from simnet.sim.network.broker import Broker, Client, topic_matches
+from simnet.sim.network.broker import Broker, Client
 from simnet.sim.network.links import Tally, packet_size
 from simnet.sim.randomness import random_stream
 from simnet.sim.scenario.schema import Link, Network
@@ -45,15 +42,16 @@ def carry(count=5000, qos=0, **link):
     return *np.array(heard).reshape(-1, 2).T, tally
 
 
-LEVELS = st.lists(st.sampled_from(["a", "b", "", "$x"]), min_size=1, max_size=3)
-WILD = st.lists(st.sampled_from(["a", "+", "+", "", "$x"]), max_size=3)
-
-
-@settings(max_examples=300)
-@given(WILD, st.sampled_from(["#", "+", "a"]), LEVELS)
-def test_wildcards_match_as_in_paho(start, end, levels):
-    pattern, topic = "/".join([*start, end]), "/".join(levels)
-    assert topic_matches(pattern, topic) == topic_matches_sub(pattern, topic)
+@pytest.mark.parametrize(
+    ("pattern", "wanted"),
+    [("#", "a a/b a/b/c"), ("a/#", "a a/b a/b/c"), ("+/b", "a/b"), ("a", "a"), ("$x/+", "$x/b")],
+)
+def test_wildcards_match_live_and_retained_messages_as_mqtt_says(pattern, wanted):
+    broker = new_broker()
+    early, sender = connect(broker, pattern), connect(broker)
+    for topic in ("a", "a/b", "a/b/c", "$x/b"):
+        sender.publisher(topic, Tally(), retain=True)(topic.encode())
+    assert payloads(early) == payloads(connect(broker, pattern)) == wanted.encode().split()
 
 
 def test_a_late_subscriber_gets_only_the_last_retained_message():

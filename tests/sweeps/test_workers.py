@@ -10,14 +10,10 @@ from pathlib import Path
 import pytest
 
 import simnet
+from simnet.live.mqtt.mosquitto import free_port
 from simnet.sweeps import cases, running, workers
 
 SWEEP = [sys.executable, "-m", "simnet", "sweep"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def on_loopback(kind, **options):
@@ -118,3 +114,10 @@ def test_a_bad_option_exits_2_with_one_line():
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert "KEY=A,B,C" in done.stderr
+
+
+def test_a_missing_extra_exits_1_with_its_remedy(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    status, _, errors = command(f"sweep array --runs 1 --scheduler 127.0.0.1:{free_port()}")
+    assert (status, errors.count("\n")) == (1, 1)
+    assert "pip install '.[dask]'" in errors

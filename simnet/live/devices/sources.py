@@ -7,7 +7,6 @@ import re
 import tomllib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal, Protocol
@@ -18,6 +17,7 @@ from msgspec import Struct
 from nodes.errors import InputError
 from nodes.messages import DEFAULT_TARGET
 from simnet.live.devices.quantities import Stamps, convert, number
+from simnet.names import matches
 from simnet.topics import Reading, Topics, decode_reading
 
 Heard = list[tuple[str, Reading]]
@@ -174,11 +174,6 @@ class Mapped:
         return sensor, Reading(
             value, self._stamps.seconds(stamp, arrival, device.time_unit), target
         )
-
-
-def matches(name: str | None, patterns: Sequence[str]) -> bool:
-    """Whether a name is one of the patterns, or fits one with `*` and `?`."""
-    return name is not None and any(name == text or fnmatchcase(name, text) for text in patterns)
 
 
 def _compile_topic(template: str) -> tuple[str, re.Pattern[str], list[str]]:

@@ -10,7 +10,7 @@ from nodes.columns import join
 from nodes.messages import Estimates, Floats, PartialEstimates, Residuals
 from nodes.posterior import diagnose
 from simnet.result import Result, Table
-from simnet.scoring import Scorer, rows_by_target, scored_columns
+from simnet.scoring import rows_by_target, score, scored_columns
 from simnet.sim.deployment import Deployment
 from simnet.sim.judging import yardsticks
 from simnet.sim.network.links import Tally
@@ -34,9 +34,7 @@ def outcome(deployment: Deployment, scenario: Scenario) -> Result:
 
     targets: dict[str, dict[str, Any]] = {name: {"rows": 0} for name in world.readings.targets}
     row_times = {name: table["time"][rows] for name, rows in rows_by_target(table)}
-    scorer = Scorer(world.truth)
-    scorer.add(table)
-    for name, scores in scorer.scores().items():
+    for name, scores in score(table, world.truth).items():
         targets[name] |= {"rows": len(row_times[name]), **scores}
     curves = dict(yardsticks.measure(world, row_times))
     for name, curve in curves.items():

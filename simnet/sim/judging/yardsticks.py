@@ -8,14 +8,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nodes.columns import Indices
 from nodes.messages import Floats
 from simnet.sim.judging import steady
 from simnet.sim.scenario import signals, trajectories
 from simnet.sim.world import World
-
-Indices = NDArray[np.intp]
 
 POINTS = 1000  # of a target's rows stand for all: the equal-weights error is then good to 2%
 PERIODS = 3  # of the slowest sensor, over which a moving target's information is averaged

@@ -15,6 +15,7 @@ from typing import Any
 
 import simpy
 from msgspec.structs import replace
+from paho.mqtt.matcher import MQTTMatcher
 
 from simnet.sim.network.links import Link, Message, Packet, Tally, packet_size
 from simnet.sim.randomness import Streams
@@ -23,18 +24,6 @@ from simnet.sim.scenario import schema
 WILL_DELAY = 1.5  # keepalives of silence after which MQTT takes a client for dead
 
 _arrival = itemgetter(0)
-
-
-def topic_matches(pattern: str, topic: str) -> bool:
-    """MQTT's rule: + is one level, # is all the rest, and neither begins a $ topic."""
-    if topic.startswith("$") and pattern[:1] in ("+", "#"):
-        return False
-    wanted, levels = pattern.split("/"), topic.split("/")
-    if wanted[-1] == "#":
-        wanted, levels = wanted[:-1], levels[: len(wanted) - 1]
-    return len(wanted) == len(levels) and all(
-        want in ("+", level) for want, level in zip(wanted, levels, strict=True)
-    )
 
 
 @dataclass
@@ -54,7 +43,7 @@ class Broker:
         self.env, self.network, self.horizon = env, network, horizon
         self.clients: list[Client] = []
         self._subscriptions: dict[str, dict[object, _Subscription]] = defaultdict(dict)
-        self._wildcards: set[str] = set()
+        self._filters: Any = MQTTMatcher()  # type: ignore[no-untyped-call]
         self._routes: dict[str, list[_Subscription]] = {}  # by topic, until subscriptions change
         self._retained: dict[str, Message] = {}
         self._due: dict[float, list[Message]] = {}
@@ -67,12 +56,11 @@ class Broker:
         subscription = self._subscriptions[pattern].setdefault(owner, _Subscription(qos))
         if owner is not client or not subscription.members:
             subscription.members.append(client)
-        if "+" in pattern or "#" in pattern:
-            self._wildcards.add(pattern)
+        self._filters[pattern] = pattern
         self._routes.clear()
         if owner is client:
             for topic, message in self._retained.items():
-                if topic_matches(pattern, topic):
+                if pattern in self._filters.iter_match(topic):
                     client.downlink.send(self.env.now, replace(message, qos=min(qos, message.qos)))
 
     def disconnect(self, client: "Client") -> None:
@@ -121,8 +109,7 @@ class Broker:
             members[message.key % len(members)].downlink.send(self.env.now, sent)
 
     def _find_route(self, topic: str) -> list[_Subscription]:
-        patterns = [topic, *sorted(p for p in self._wildcards if topic_matches(p, topic))]
-        found = (self._subscriptions.get(pattern, {}).values() for pattern in patterns)
+        found = (self._subscriptions[text].values() for text in self._filters.iter_match(topic))
         return [each for subscriptions in found for each in subscriptions if each.members]
 
 

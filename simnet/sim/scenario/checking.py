@@ -1,6 +1,5 @@
 """A scenario's tables as structs, with each mistake named by its dotted key."""
 
-import difflib
 from collections.abc import Mapping
 from functools import cache
 from types import UnionType
@@ -13,6 +12,7 @@ from nodes.errors import InputError
 from nodes.plugins import is_plugin
 from nodes.rules.linear import RULES
 from simnet.known import validated
+from simnet.names import suggest
 from simnet.sim.scenario.schema import Array, Link, Scenario
 
 # What speaks of the anchors and their targets, and so does not carry over to arrays beside them.
@@ -54,9 +54,8 @@ def _check_rule(rule: str, key: str) -> None:
 
 
 def _remedy(word: str, choices: list[str], plugins: bool) -> str:
-    close = difflib.get_close_matches(word, choices, n=1)
     listed = ", ".join(choices + ["file.py:Name"] * plugins)
-    return f"Did you mean {close[0]!r}?" if close else f"Use {listed}."
+    return suggest(word, choices, f"Use {listed}.")
 
 
 def _whole_array(name: str, scenario: Scenario, document: dict[str, Any]) -> Array:

@@ -1,6 +1,5 @@
 """From a bundled name, a TOML file or a dict, with overrides, to a validated `Scenario`."""
 
-import difflib
 import os
 import re
 import tomllib
@@ -11,6 +10,7 @@ from typing import Any
 from nodes.errors import InputError
 from nodes.plugins import is_plugin
 from simnet.documents import read_document
+from simnet.names import suggest
 from simnet.sim.scenario.bundle import find_scenario
 from simnet.sim.scenario.checking import check_scenario
 from simnet.sim.scenario.schema import Scenario
@@ -96,8 +96,7 @@ def _override(document: dict[str, Any], key: str, value: Any) -> None:
 def _check_array_exists(name: str, arrays: Mapping[str, Any]) -> None:
     """Every key of an array has a default, so a misspelt name would quietly add one."""
     if name not in arrays:
-        close = difflib.get_close_matches(name, arrays, n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else f"Add it with arrays.{name}={{}}."
+        remedy = suggest(name, arrays, f"Add it with arrays.{name}={{}}.")
         raise InputError(f"There is no array {name!r}. {remedy}")
 
 

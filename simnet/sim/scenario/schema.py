@@ -7,9 +7,10 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from nodes.settings import NonNegative, Positive, Settings
+from simnet.names import matches
 from simnet.sim.scenario.faults import AnyFault
 from simnet.sim.scenario.signals import AnySignal, Smooth
-from simnet.sim.scenario.spec import Count, Point, Share, Spec, matches
+from simnet.sim.scenario.spec import Count, Point, Share, Spec
 from simnet.sim.scenario.trajectories import AnyTrajectory
 from simnet.zones import Zone
 
@@ -136,7 +137,7 @@ class Network(Link, frozen=True):
     def link(self, client: str, is_node: bool) -> Link:
         link = self.nodes if is_node else self
         for pattern, keys in self.links.items():
-            if matches(client, pattern):
+            if matches(client, [pattern]):
                 link = replace(link, **keys)
         return link
 

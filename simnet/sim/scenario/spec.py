@@ -1,7 +1,6 @@
 """What all parts of a scenario are made of."""
 
 import inspect
-from fnmatch import fnmatchcase
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -24,11 +23,6 @@ class Variant(Spec, frozen=True, tag_field="kind", tag=str.lower):
     @property
     def kind(self) -> str:
         return type(self).__name__.lower()
-
-
-def matches(name: str, pattern: str) -> bool:
-    """Whether a scenario's name or pattern, such as `A*`, means this sensor or node."""
-    return name == pattern or fnmatchcase(name, pattern)
 
 
 def call_plugin(name: str, options: dict[str, Any], *arguments: Any) -> Any:

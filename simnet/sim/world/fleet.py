@@ -10,9 +10,9 @@ import numpy as np
 from nodes.errors import InputError
 from nodes.messages import Floats
 from nodes.models import SensorModel
+from simnet.names import matches
 from simnet.sim.scenario.faults import AnyFault, Twin
 from simnet.sim.scenario.schema import AnchorSensors, Array, Sensors
-from simnet.sim.scenario.spec import matches
 from simnet.tables import read_anchors
 
 DEFAULT_POSITIONS = [[1, -8], [8, 10], [-15, -7], [-8, 1], [10, 0], [0, 10]]  # Luengo et al.
@@ -66,7 +66,7 @@ def check_known(
     pattern: str, names: Sequence[str], key: str, kind: str = "sensor", exact: bool = False
 ) -> None:
     """Refuse a name or a pattern that fits none of the names."""
-    if pattern not in names and (exact or not any(matches(name, pattern) for name in names)):
+    if pattern not in names and (exact or not any(matches(name, [pattern]) for name in names)):
         close = difflib.get_close_matches(pattern, names, n=3, cutoff=0)
         raise InputError(f"{key}: there is no {kind} {pattern!r}. The closest: {', '.join(close)}.")
 
@@ -96,7 +96,7 @@ def _sensors(
             name,
             positions[i],
             phase=i % slots / slots,
-            faults=tuple(fault for fault in spec.faults if matches(name, fault.sensor)),
+            faults=tuple(fault for fault in spec.faults if matches(name, [fault.sensor])),
             **{field: column[i] for field, column in columns.items()},
         )
         for i, name in enumerate(names)
@@ -117,5 +117,5 @@ def _each(given: Any, default: float, names: list[str], key: str) -> list[float]
     values = dict.fromkeys(names, default)
     for pattern, value in given.items():
         check_known(pattern, names, key)
-        values |= {name: value for name in names if matches(name, pattern)}
+        values |= {name: value for name in names if matches(name, [pattern])}
     return list(values.values())
