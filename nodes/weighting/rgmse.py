@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg.lapack import dpotrf, dtrtrs
+from threadpoolctl import ThreadpoolController
 
 from nodes.errors import InputError
 from nodes.limits import LARGEST
@@ -18,6 +19,9 @@ _LEAD = 1.6  # a sensor with less than this times the precision of the next is n
 _CLEAR = (2.4, 3.9)  # standard errors by which a champion must lead: of three sensors, of many
 _DOUBT = 2.0  # a champion's variance counts only as far as it is this many standard errors
 _UNSEEN = 0.1  # of a standard error: the variance of noise that is too small to show
+
+# NumPy and SciPy each bring a BLAS. With threads, each waits milliseconds for the other's to rest.
+_BLAS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,11 @@ def rgmse(Y: ArrayLike, basis: ArrayLike, beta: float | None = None) -> Fit:
     convergence, and 0 is GMSE. The default is a corrected rule that has no scale.
     """
     y, regressors = _checked(Y, basis, beta)
+    with _BLAS.limit(limits=1):
+        return _fit(y, regressors, beta)
+
+
+def _fit(y: Floats, regressors: Floats, beta: float | None) -> Fit:
     (sensors, samples), vectors = y.shape, _orthonormal(regressors)
     coefficients = y @ vectors
     moments = Moments.empty(sensors)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.linalg import block_diag
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import nodes
 from nodes import InputError, Settings
@@ -195,3 +196,16 @@ def test_exact_weighting_of_a_static_target_needs_no_energy_outside_the_basis(si
     assert np.allclose([report.noise_std for report in reports], noise, rtol=0.25)
     with pytest.raises(InputError, match="static"):
         nodes.FusionNode(exact(model="range"), site.anchors)
+
+
+def test_a_fit_runs_on_one_thread_and_leaves_the_users_setting_alone(monkeypatch):
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
+
+    seen = []
+    monkeypatch.setattr("nodes.weighting.rgmse._fit", lambda *_: seen.extend(threads()))
+    with threadpool_limits(2):
+        before = threads()
+        nodes.rgmse(np.eye(3), np.eye(3))
+        assert threads() == before
+    assert set(seen) <= {1} and len(seen) == len(before)
