@@ -1,6 +1,6 @@
 """`simnet attach` on a real Mosquitto: throughput beside a bare paho subscriber, latency, memory.
 
-    python -m benchmarks.broker [throughput] [latency] [memory] [overload]
+    python benchmarks/broker.py [throughput] [latency] [memory] [overload]
 
 Rates are per second of the subscriber's own CPU time, so other work on the machine matters little.
 """
@@ -18,12 +18,14 @@ from queue import Queue
 
 import numpy as np
 import psutil
+from measuring import chosen
 from paho.mqtt import client as mqtt
 
 from simnet.live.mqtt.mosquitto import local_mosquitto
+from simnet.sim.world.fleet import DEFAULT_POSITIONS
 from simnet.topics import Reading, encode
 
-ANCHORS = np.array([(1, -8), (8, 10), (-15, -7), (-8, 1), (10, 0), (0, 10)], float)
+ANCHORS = np.array(DEFAULT_POSITIONS, float)
 LOSSLESS = "listener {port} 127.0.0.1\nallow_anonymous true\nmax_queued_messages 0\n"
 ROUND = 30_000  # readings between two pings, so that nothing has to be shed
 
@@ -192,6 +194,5 @@ def overload(seconds=10):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (throughput, latency, memory, overload)}
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    for part in chosen(throughput, latency, memory, overload):
+        part()

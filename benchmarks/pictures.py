@@ -6,13 +6,12 @@ Each animation is a whole `simnet animate` command on a CSV track with anchors a
 is Matplotlib's own way to a GIF, `FuncAnimation.save`, on one bare map of the same size.
 """
 
-import subprocess
-import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from measuring import measure
 
 from nodes.messages import Counts, Residuals, SensorReport
 from nodes.settings import Anchors
@@ -54,19 +53,6 @@ def made_up(rows: int, sensors: int = 6, targets: int = 1) -> Result:
         truth=truth,
         residuals=Residuals(seconds, sensor, random.normal(0, 0.1, rows), np.ones(rows), names),
     )
-
-
-def measure(*arguments: object) -> tuple[float, float]:
-    """The CPU seconds of a Python process and any encoder, and the larger one's peak megabytes."""
-    # A process inherits its parent's peak, so a small one stands in between.
-    between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
-        "print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)"
-    )
-    command = [sys.executable, "-c", between, sys.executable, *map(str, arguments)]
-    seconds, megabytes = subprocess.check_output(command, stderr=subprocess.DEVNULL).split()
-    return float(seconds), float(megabytes)
 
 
 def animations(folder: Path) -> None:

@@ -5,15 +5,17 @@ Run `python benchmarks/posteriors.py`. Times are CPU time on one core, the best 
 
 from functools import partial
 
-from records import best_time  # isort: skip
+import one_core  # noqa: F401  # isort: skip
 
 import numpy as np
+from measuring import best_time
 from scipy.optimize import least_squares
 
 from nodes import Anchors, Settings
 from nodes.posterior import Posterior
+from simnet.sim.world.fleet import DEFAULT_POSITIONS
 
-PLACES = np.array([[1, -8], [8, 10], [-15, -7], [-8, 1], [10, 0], [0, 10.0]])
+PLACES = np.array(DEFAULT_POSITIONS, float)
 VARIANCES = np.repeat([25.0, 400.0], 3)
 READINGS = 10  # of each sensor, in each partial
 PARTIALS = {"laplace": 10_000, "quadrature": 2000, "importance": 20, "mcmc": 4}

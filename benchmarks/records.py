@@ -1,9 +1,4 @@
-"""Simulated records for the benchmarks of `locate` and `fuse`, and a timer that uses one core."""
-
-import os
-import time
-
-os.environ.update(POLARS_MAX_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+"""Simulated records for the benchmarks of `locate` and `fuse`."""
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -44,13 +39,3 @@ def array(size, sensors=6):
     signal = 20 + 3 * np.sin(np.arange(max(size // sensors, 1)) / 50)
     noise = np.random.default_rng(0).normal(0, np.resize(NOISE, sensors), (len(signal), sensors))
     return (signal[:, None] + noise).round(3), signal
-
-
-def best_time(work, repeats=3):
-    """The least CPU seconds that the work took, and its result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = work()
-        seconds.append(time.process_time() - start)
-    return min(seconds), result

@@ -3,31 +3,21 @@
 Run `python benchmarks/scale.py [width] [files] [length]`. Times are CPU time on one core.
 """
 
-import subprocess
-import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from records import array, best_time, ranges  # isort: skip
+import one_core  # noqa: F401  # isort: skip
 
 import numpy as np
 import polars as pl
+from measuring import best_time, chosen, header, measure, row
+from records import array, ranges
 
 import simnet
 from simnet.tables import read_readings, write_table
 
 READINGS = 1_200_000
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def nanoseconds(work, size=READINGS):
@@ -83,26 +73,21 @@ def length(folder):
         write_table(readings, folder / "readings.csv")
         write_table(anchors, folder / "anchors.csv")
         del readings
-        command = ["locate", folder / "readings.csv", "--anchors", folder / "anchors.csv"]
+        command = [
+            "-m",
+            "simnet",
+            "locate",
+            folder / "readings.csv",
+            "--anchors",
+            folder / "anchors.csv",
+        ]
         command += ["-o", folder / "track.csv"]
-        row(f"{size:,}", *measure(*command, "--online"), *measure(*command))
-
-
-def measure(*arguments):
-    """CPU seconds and peak memory, through a small process, as a child inherits our peak."""
-    probe = (
-        "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print(f'{use.ru_utime + use.ru_stime:.2f} {use.ru_maxrss * 1024 / 1e6:.0f}')"
-    )
-    command = [sys.executable, "-c", probe, sys.executable, "-m", "simnet", *arguments]
-    return subprocess.check_output(command, text=True).split()
+        costs = measure(*command, "--online"), measure(*command)
+        row(f"{size:,}", *(f"{seconds:.2f} | {megabytes:.0f}" for seconds, megabytes in costs))
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (width, files, length)}
     simnet.locate(*ranges(1000)[:2])  # loads the kernels
     with TemporaryDirectory() as scratch:
-        for name in sys.argv[1:] or parts:
-            parts[name](Path(scratch))
+        for part in chosen(width, files, length):
+            part(Path(scratch))

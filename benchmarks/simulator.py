@@ -7,10 +7,11 @@ on one core, the best of three. Ours include loading the scenario, making the wo
 from datetime import datetime, timedelta
 from functools import partial
 
-from records import best_time  # isort: skip
+import one_core  # noqa: F401  # isort: skip
 
 import numpy as np
 import simpy
+from measuring import best_time, header, row
 from stonesoup.architecture import InformationArchitecture
 from stonesoup.architecture.edge import Edge, Edges, FusionQueue
 from stonesoup.architecture.node import FusionNode, SensorNode
@@ -167,12 +168,11 @@ def compare(cases, peer, peer_rate):
     for name, overrides in cases.items():
         seconds, result = best_time(partial(simnet.run, "tracking", overrides=overrides))
         rate = result.summary["readings"]["received"] / seconds
-        print(f"| {name} | {rate:,.0f} | {peer} | {peer_rate:,.0f} | {rate / peer_rate:.1f}× |")
+        row(name, f"{rate:,.0f}", peer, f"{peer_rate:,.0f}", f"{rate / peer_rate:.1f}×")
 
 
 def main():
-    print("| `simnet run tracking` | Readings/s | Peer | Its rate | Ratio |")
-    print("| --- " * 5 + "|")
+    header("`simnet run tracking`", "Readings/s", "Peer", "Its rate", "Ratio")
     seconds, error = best_time(partial(stone_soup, make_world(load_scenario("tracking"))))
     compare(SINGLE, "Stone Soup", 6 * EPOCHS / seconds)
     compare(BATCHED, "bare SimPy", ITEMS / best_time(bare_simpy)[0])

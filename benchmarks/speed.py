@@ -5,11 +5,13 @@ Run `python benchmarks/speed.py`. Times are CPU time on one core, the best of th
 
 from functools import partial
 
-from records import NOISE, STEP, array, best_time, ranges  # isort: skip
+import one_core  # noqa: F401  # isort: skip
 
 import numpy as np
 from filterpy.common import Q_continuous_white_noise
 from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter
+from measuring import best_time, header, row
+from records import NOISE, STEP, array, ranges
 
 import simnet
 
@@ -36,10 +38,10 @@ def filterpy_track(readings, anchors, start):
     ekf.F = np.eye(4) + STEP * np.eye(4, k=2)
     ekf.Q = Q_continuous_white_noise(2, STEP, 0.05, block_size=2, order_by_dim=False)
     track = np.empty((PEER_EPOCHS, 2))
-    for row, epoch in enumerate(readings["value"].reshape(-1, 6)[:PEER_EPOCHS]):
+    for i, epoch in enumerate(readings["value"].reshape(-1, 6)[:PEER_EPOCHS]):
         ekf.predict()
         ekf.update(epoch, jacobian, distances)
-        track[row] = ekf.x[:2]
+        track[i] = ekf.x[:2]
     return track
 
 
@@ -50,10 +52,10 @@ def filterpy_series(values):
     kf.F, kf.H = np.array([[1.0, 1], [0, 1]]), np.tile([1.0, 0], (6, 1))
     kf.Q = Q_continuous_white_noise(2, 1, 1e-5)
     series = np.empty((PEER_EPOCHS, 1))
-    for row, epoch in enumerate(values[:PEER_EPOCHS]):
+    for i, epoch in enumerate(values[:PEER_EPOCHS]):
         kf.predict()
         kf.update(epoch)
-        series[row] = kf.x[0]
+        series[i] = kf.x[0]
     return series
 
 
@@ -67,8 +69,7 @@ def main():
     path, series = paths[:, 0], signal[:, None]
     ekf = partial(filterpy_track, readings, anchors, path[0])
     locate = partial(simnet.locate, readings, anchors)
-    print("| Work | Readings/s | FilterPy | Ratio | RMSE | FilterPy's RMSE |")
-    print("| --- " * 6 + "|")
+    header("Work", "Readings/s", "FilterPy", "Ratio", "RMSE", "FilterPy's RMSE")
     for name, work, peer, truth, columns in (
         ("`locate(online=True)`", partial(locate, online=True), ekf, path, ["x", "y"]),
         ("`locate`", locate, ekf, path, ["x", "y"]),
@@ -84,10 +85,8 @@ def main():
         peer_seconds, peer_estimates = best_time(peer)
         rate, peer_rate = 6 * len(truth) / seconds, 6 * PEER_EPOCHS / peer_seconds
         estimates = np.column_stack([result.table[column] for column in columns])
-        print(
-            f"| {name} | {rate:,.0f} | {peer_rate:,.0f} | {rate / peer_rate:.1f}× "
-            f"| {rmse(estimates, truth):.3f} | {rmse(peer_estimates, truth):.3f} |"
-        )
+        errors = (f"{rmse(each, truth):.3f}" for each in (estimates, peer_estimates))
+        row(name, f"{rate:,.0f}", f"{peer_rate:,.0f}", f"{rate / peer_rate:.1f}×", *errors)
 
 
 if __name__ == "__main__":

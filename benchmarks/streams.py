@@ -6,26 +6,18 @@ python benchmarks/streams.py
 import time
 from unittest.mock import patch
 
+import one_core  # noqa: F401  # isort: skip
+
 import numpy as np
+from measuring import best_time
 
 import nodes
 from nodes.messages import Readings
 from nodes.record import fuse_record
 from nodes.tracking import Tracker
+from simnet.sim.world.fleet import DEFAULT_POSITIONS
 
-ANCHORS = nodes.Anchors(
-    tuple(f"A{i}" for i in range(6)),
-    np.array([(1, -8), (8, 10), (-15, -7), (-8, 1), (10, 0), (0, 10)], float),
-)
-
-
-def least_time(work, repeats=5):
-    times = []
-    for _ in range(repeats):
-        start = time.thread_time()
-        work()
-        times.append(time.thread_time() - start)
-    return min(times)
+ANCHORS = nodes.Anchors(tuple(f"A{i}" for i in range(6)), np.array(DEFAULT_POSITIONS, float))
 
 
 def split_time(work):
@@ -33,13 +25,13 @@ def split_time(work):
     inside, update = [], Tracker.update
 
     def timed(*arguments):
-        start = time.thread_time()
+        start = time.process_time()
         estimates = update(*arguments)
-        inside.append(time.thread_time() - start)
+        inside.append(time.process_time() - start)
         return estimates
 
     with patch.object(Tracker, "update", timed):
-        total = least_time(work, repeats=1)
+        total = best_time(work, repeats=1)[0]
     return total - sum(inside), sum(inside)
 
 
@@ -65,8 +57,8 @@ def weighting():
         basis @ random.normal(size=90) + noise * random.normal(size=(20, 100)) for _ in range(50)
     ]
     for beta in (1.0, 10.0, None):
-        peer = least_time(lambda beta=beta: [algorithm_1(Y, basis, beta or 1.0) for Y in cases])
-        ours = least_time(lambda beta=beta: [nodes.rgmse(Y, basis, beta) for Y in cases])
+        peer = best_time(lambda beta=beta: [algorithm_1(Y, basis, beta or 1.0) for Y in cases])[0]
+        ours = best_time(lambda beta=beta: [nodes.rgmse(Y, basis, beta) for Y in cases])[0]
         print(f"rgmse, β = {beta}: {ours / 50 * 1e6:.0f} µs, {peer / ours:.1f}× plain NumPy")
 
 
@@ -113,8 +105,8 @@ def stream(every):
     print(f"stream, a poll each {every}: {around:.2f} µs a reading, beside {inside:.2f} tracking")
     fusion.receive(estimator.flush(), rows[-1][2])
     fusion.flush()
-    idle = least_time(lambda: [poll(rows[-1][2]) for _ in range(10_000)]) * 100
-    queue = least_time(lambda: [estimator.receive_one(*row) for row in rows[:5_000]]) * 200
+    idle = best_time(lambda: [poll(rows[-1][2]) for _ in range(10_000)])[0] * 100
+    queue = best_time(lambda: [estimator.receive_one(*row) for row in rows[:5_000]])[0] * 200
     print(f"  a poll with nothing due: {idle:.2f} µs; receive_one: {queue:.2f} µs")
 
 
