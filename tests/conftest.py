@@ -8,10 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import simnet
 from simnet.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# The commands that tests start must find this same package, from any folder.
+os.environ["PYTHONPATH"] = str(Path(simnet.__file__).parents[1])
 
 RECORDINGS = Path(__file__).resolve().parents[2] / "shared" / "data"
 

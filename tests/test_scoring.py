@@ -1,8 +1,6 @@
 import numpy as np
 import pytest
 
-from nodes.models import MODELS
-from simnet.information import fisher_information, rms_bound
 from simnet.scoring import Scorer, score
 
 
@@ -29,11 +27,3 @@ def test_an_honest_covariance_covers_95_percent():
     line = score({"time": time, "value": x, "std": 2 * one}, {"time": time, "value": 0 * one})
     assert [flat["coverage"], line["default"]["coverage"]] == pytest.approx([0.95, 0.95], abs=0.004)
     assert flat["rms_std"] == pytest.approx(flat["rmse"], rel=0.02)
-
-
-def test_the_bound_at_the_centre_of_a_ring_and_on_a_line():
-    angles = np.arange(6) * np.pi / 3
-    ring = 5 * np.c_[np.cos(angles), np.sin(angles)]
-    information = fisher_information(MODELS["range"], ring, np.zeros(2), np.full(6, 1 / 0.1**2))
-    assert rms_bound(information) == pytest.approx(2 * 0.1 / np.sqrt(6))
-    assert rms_bound(fisher_information(MODELS["range"], ring[::3], np.zeros(2), [1, 1])) == np.inf

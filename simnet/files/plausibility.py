@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nodes.columns import take
+from nodes.columns import Indices, take
 from nodes.errors import InputError
 from nodes.messages import Floats, Readings
 from nodes.record import fuse_record
@@ -19,8 +19,6 @@ from simnet.tables import Format, Record
 from simnet.tables.columns import listed
 from simnet.tables.format import METRES
 from simnet.tables.record import STRETCH
-
-Rows = NDArray[np.intp]
 
 CHECKED = 20_000  # readings: plenty for a majority
 FEWEST = 5  # readings or pairs of them, so that one spike is never most of them
@@ -157,7 +155,7 @@ def _fits_only_if_scaled(
     return misfit(1) > POOR_FIT and any(misfit(scale) < GOOD_FIT for scale in scales)
 
 
-def _neighbours(sample: Readings, group: NDArray[np.integer]) -> tuple[Rows, Rows]:
+def _neighbours(sample: Readings, group: NDArray[np.integer]) -> tuple[Indices, Indices]:
     """Pairs of rows that follow each other within a group."""
     order = np.lexsort((sample.sensor, sample.time, group))
     same = group[order[1:]] == group[order[:-1]]

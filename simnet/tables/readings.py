@@ -1,14 +1,14 @@
 """Tables of readings: long, with a row for each reading, or wide, with a column for each sensor."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from nodes.limits import LARGEST
-from nodes.messages import DEFAULT_TARGET, Codes, Floats
+from nodes.messages import DEFAULT_TARGET, Codes, Floats, Progress
 from simnet.tables.block import Block, Rejects
 from simnet.tables.columns import find_column, listed, require_column, stated_unit
 from simnet.tables.format import METRES, PLAIN, Format, Role
@@ -27,7 +27,7 @@ def read_readings(
     sensors: Collection[str] | None = None,
     lengths: bool = False,
     on_disk: bool = False,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Record:
     """Read a table of readings. Bad entries are counted, and the first few are logged.
 

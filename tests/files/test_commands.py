@@ -3,7 +3,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +17,6 @@ LOCATE = "locate readings.csv --anchors anchors.csv"
 def folder(site, tmp_path, monkeypatch):
     for name, table in zip(("readings", "anchors", "truth"), site(), strict=True):
         write_table(table, tmp_path / f"{name}.csv")
-    monkeypatch.setenv("PYTHONPATH", str(Path(simnet.__file__).parents[1]))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

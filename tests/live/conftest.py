@@ -211,13 +211,13 @@ def start(cleanup):
 
 
 @pytest.fixture
-def command(tmp_path, cleanup):
-    def command(*arguments, **options):
+def launch(tmp_path, cleanup):
+    def launch(*arguments, **options):
         started = Command(tmp_path, *arguments, **options)
         cleanup.callback(started.kill)
         return started
 
-    return command
+    return launch
 
 
 @pytest.fixture(scope="session")

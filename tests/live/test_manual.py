@@ -1,21 +1,13 @@
 """The examples in docs/broker.md work as they are printed."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "broker.md").read_text()
-
-
-def example(language):
-    found = re.search(rf"```{language}\n(.*?) *```", MANUAL, re.DOTALL)
-    return re.sub(r"(?m)^ +", "", found[1])
+from tests.manual import examples
 
 
 def test_the_config_with_the_anchors(probe, start, tmp_path):
-    (tmp_path / "anchors.csv").write_text(example("csv"))
-    (tmp_path / "site.toml").write_text(example("toml"))
+    (tmp_path / "anchors.csv").write_text(examples("broker.md", "csv")[0])
+    (tmp_path / "site.toml").write_text(examples("broker.md", "toml")[0])
     node = start(probe, config=tmp_path / "site.toml", home_assistant=False)
     ranges = {"hall": 412, "kitchen": 224, "study": 566, "bedroom": 447}
     links = [{"A": room, "R": str(centimetres)} for room, centimetres in ranges.items()]

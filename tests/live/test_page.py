@@ -11,13 +11,13 @@ ANCHORS = {"<b>x</b>": 0, "A1": 12, "A2": 12 + 9j, "A3": 9j, "A4": 6 - 2j, "A5":
 
 
 def test_the_page_follows_a_target_and_flags_a_failing_sensor(
-    probe, command, tab, tmp_path, wait_for
+    probe, launch, tab, tmp_path, wait_for
 ):
     anchors = tmp_path / "anchors.csv"
     rows = (f"{name},{complex(at).real},{complex(at).imag}\n" for name, at in ANCHORS.items())
     anchors.write_text("sensor,x,y\n" + "".join(rows))
     options = "--broker", probe.url, "--prefix", probe.prefix, "--anchors", anchors
-    node = command("attach", *options, "--web", 0, "--json")
+    node = launch("attach", *options, "--web", 0, "--json")
     probe.wait_online(1, node)
     tab.goto(re.search(r"http://127\.0\.0\.1:\d+/", node.log)[0])
     noise = np.random.default_rng(0)

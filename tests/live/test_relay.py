@@ -26,8 +26,8 @@ def test_a_subscriber_sees_the_track_of_the_virtual_run(probe, wait_for):
     wait_for(lambda: len(probe.statuses(b"offline")) == 2)
 
 
-def test_local_needs_no_broker_running(mosquitto, command):
-    run = command("run", "array", "--broker", "local", "--set", "duration=5", "--json")
+def test_local_needs_no_broker_running(mosquitto, launch):
+    run = launch("run", "array", "--broker", "local", "--set", "duration=5", "--json")
     assert run.wait() == 0, run.log
     virtual = simnet.run("array", overrides={"duration": 5}).summary
     assert json.loads(run.out)["readings"] == virtual["readings"]

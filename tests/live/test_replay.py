@@ -27,13 +27,13 @@ def assert_same_track(rows, track):
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
-def test_one_process(probe, command, trolley, tmp_path, protocol):
+def test_one_process(probe, launch, trolley, tmp_path, protocol):
     readings, anchors, track = trolley
     site, record = ("--broker", probe.url, "--prefix", probe.prefix), tmp_path / "record.csv"
     model = ("--anchors", anchors, "--height", 0.97)
-    node = command("attach", *site, *model, "--protocol", protocol, "--record", record, "--json")
+    node = launch("attach", *site, *model, "--protocol", protocol, "--record", record, "--json")
     probe.wait_online(1, node)
-    assert command("replay", readings, *site, "--speed", 0).wait() == 0
+    assert launch("replay", readings, *site, "--speed", 0).wait() == 0
     assert_same_track(probe.estimates(len(track["time"])), track)
     assert node.stop()["readings"]["received"] == 10_791
     assert_same_track(
@@ -41,16 +41,16 @@ def test_one_process(probe, command, trolley, tmp_path, protocol):
     )
 
 
-def test_two_estimator_processes_and_a_fusion_process(probe, command, trolley):
+def test_two_estimator_processes_and_a_fusion_process(probe, launch, trolley):
     readings, anchors, track = trolley
     site = ("--broker", probe.url, "--prefix", probe.prefix)
     model = ("--anchors", anchors, "--height", 0.97, "--json")
     nodes = [
-        command("attach", *site, *model, "--role", role, "--name", name)
+        launch("attach", *site, *model, "--role", role, "--name", name)
         for role, name in [("estimator", "east"), ("estimator", "west"), ("fusion", "hub")]
     ]
     probe.wait_online(3, *nodes)
-    assert command("replay", readings, *site, "--speed", 0).wait() == 0
+    assert launch("replay", readings, *site, "--speed", 0).wait() == 0
     assert_same_track(probe.estimates(len(track["time"])), track)
     east, west, hub = (node.stop()["readings"]["received"] for node in nodes)
     assert east + west == hub == 10_791
@@ -89,13 +89,13 @@ def test_estimators_take_the_sensors_that_they_are_given(probe, start, anchors):
     assert [node.stop()["readings"]["received"] for node in nodes] == [1, 5]
 
 
-def test_all_of_a_short_replay_arrives(port, connect, command, tmp_path, wait_for):
+def test_all_of_a_short_replay_arrives(port, connect, launch, tmp_path, wait_for):
     path = tmp_path / "readings.csv"
     path.write_text("time,sensor,value\n" + "".join(f"{i},a/#,{i}\n" for i in range(500)))
     probe = connect(port)
     probe.client.subscribe(probe.prefix + "/readings/+", 1)
     probe.sync()
-    sender = command("replay", path, "--broker", probe.url, "--prefix", probe.prefix, "--speed", 0)
+    sender = launch("replay", path, "--broker", probe.url, "--prefix", probe.prefix, "--speed", 0)
     assert sender.wait() == 0
     wait_for(lambda: len(probe.under("readings")) >= 500)
     assert [json.loads(m.payload)["value"] for m in probe.under("readings")] == list(range(500))

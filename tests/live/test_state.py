@@ -62,13 +62,13 @@ def finished(channel):
     return channel.summary()
 
 
-def test_ten_kills_lose_no_reading_and_no_calibration(probe, command, anchors, tmp_path, catch_up):
+def test_ten_kills_lose_no_reading_and_no_calibration(probe, launch, anchors, tmp_path, catch_up):
     readings = list(walk(anchors, 550))
     arguments = ["attach", "--broker", probe.url, "--prefix", probe.prefix, "--anchors", anchors]
     arguments += ["--state", tmp_path / "state", "--json"]
     chance = random.Random(1)
     for life in range(11):
-        node = command(*arguments, "--protocol", "5" if life < 6 else "3.1.1")
+        node = launch(*arguments, "--protocol", "5" if life < 6 else "3.1.1")
         probe.wait_online(life + 1, node)
         fatal = chance.randrange(100, 300)
         for place, (time, sensor, value) in enumerate(readings[300 * life : 300 * (life + 1)]):

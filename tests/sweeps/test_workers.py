@@ -1,11 +1,9 @@
 import json
-import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -73,8 +71,7 @@ def test_a_script_needs_no_main_guard_and_workers_change_nothing(scenario, tmp_p
         "import json, simnet\n"
         f"print(json.dumps(simnet.sweep({str(scenario)!r}, 5, workers=2).summary))\n"
     )
-    environment = os.environ | {"PYTHONPATH": str(Path(simnet.__file__).parents[1])}
-    printed = subprocess.check_output([sys.executable, script], env=environment)
+    printed = subprocess.check_output([sys.executable, script])
     assert json.loads(printed) == simnet.sweep(scenario, 5, workers=1).summary
 
 

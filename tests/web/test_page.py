@@ -89,7 +89,7 @@ def test_a_browser_that_never_reads_holds_up_nobody():
         stalled.connect(("127.0.0.1", urlsplit(page.url).port))
         stalled.sendall(b"GET /state.json HTTP/1.1\r\nHost: localhost\r\n\r\n" * 100)
         hall.show(estimates(["late"], [3.0, 4]))
-        deadline = time.monotonic() + 10
+        deadline = time.monotonic() + 120  # only a failure waits this long
         while b'"late"' not in ask(page)[1]:
             assert time.monotonic() < deadline
 

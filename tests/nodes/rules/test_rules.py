@@ -1,7 +1,5 @@
 """The rules against the paper's weight matrices, and their use by the fusion node."""
 
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,6 +10,7 @@ import nodes
 from nodes import Anchors, FusionNode, InputError, PartialEstimator, Settings
 from nodes.record import fuse_record
 from nodes.rules.linear import LINEAR, RULES
+from tests.manual import examples
 
 
 def partials(seed, count, dims):
@@ -156,8 +155,7 @@ def test_a_users_rule_keeps_state_and_sees_the_partials(site, tmp_path):
 
 
 def test_the_rule_in_the_manual(site, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "streams.md").read_text(encoding="utf-8")
-    (path := tmp_path / "nearest.py").write_text(page.split("```python")[1].split("```")[0])
+    (path := tmp_path / "nearest.py").write_text(examples("streams.md", "python")[0])
     settings = Settings(rule=f"{path}:Nearest", window=1.0)
     sent, estimates = deal(site, site.rows(np.arange(20) / 10), settings, 2)
     assert estimates.mean[-1].tolist() in [partial.own.mean[0].tolist() for partial in sent[-2:]]

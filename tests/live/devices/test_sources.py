@@ -266,9 +266,9 @@ def test_filters_keep_their_topics_and_match_none_twice(filters, levels):
     assert any(topic_matches_sub(text, topic) for text in filters) <= matching <= 1
 
 
-def test_list_shows_what_is_heard_and_which_preset_reads_it(probe, command, anchors):
+def test_list_shows_what_is_heard_and_which_preset_reads_it(probe, launch, anchors):
     arguments = ("--broker", probe.url, "--prefix", probe.prefix, "--anchors", anchors)
-    lister = command("attach", *arguments, "--list", "--duration", 100, "--json")
+    lister = launch("attach", *arguments, "--list", "--duration", 100, "--json")
     probe.wait_online(1, lister)
     probe.send("A0", {"value": 3, "target": "tag"})
     probe.send("stranger", "junk")

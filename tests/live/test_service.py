@@ -203,12 +203,12 @@ def test_a_target_that_falls_silent_is_announced(probe, start, wait_for):
 
 
 def test_two_commands_with_defaults_share_a_broker_and_names_stay_text(
-    mosquitto, connect, command, cleanup, tmp_path, catch_up
+    mosquitto, connect, launch, cleanup, tmp_path, catch_up
 ):
     probe = connect(cleanup.enter_context(mosquitto()), "simnet")
     record = tmp_path / "record.csv"
     nodes = [
-        command("attach", "--broker", probe.url, "--json", *more)
+        launch("attach", "--broker", probe.url, "--json", *more)
         for more in ([], ["--record", record])
     ]
     probe.wait_online(2, *nodes)

@@ -83,10 +83,10 @@ def enter(url, filters=(), **access):
         return connection
 
 
-def test_a_password_opens_the_broker_and_is_written_nowhere(ports, connect, command, tmp_path):
+def test_a_password_opens_the_broker_and_is_written_nowhere(ports, connect, launch, tmp_path):
     probe, url = connect(ports["open"]), f"mqtt://fusion@127.0.0.1:{ports['password']}"
     key = "0123456789abcdef0123456789abcdef"
-    node = command(
+    node = launch(
         *("attach", "--broker", url, "--prefix", probe.prefix, "--json", "--home-assistant"),
         *("--anchors", write(tmp_path / "anchors.csv", "sensor,x,y\nhall,0,0\nden,5,0\nbed,0,5\n")),
         *("--preset", "espresense", "--state", tmp_path / "state", "--record", tmp_path / "r.csv"),
@@ -116,8 +116,8 @@ def test_a_wrong_password_is_named(ports, monkeypatch, protocol):
         enter(f"mqtt://fusion@127.0.0.1:{ports['password']}", protocol=protocol)
 
 
-def test_nothing_listening_is_one_line_and_exit_status_1(command):
-    node = command("attach", "--broker", f"mqtt://127.0.0.1:{free_port()}")
+def test_nothing_listening_is_one_line_and_exit_status_1(launch):
+    node = launch("attach", "--broker", f"mqtt://127.0.0.1:{free_port()}")
     assert node.wait() == 1
     assert node.log.splitlines()[-1].startswith("Error: Nothing is listening at mqtt://127.0.0.1")
 
@@ -221,8 +221,8 @@ def test_a_broker_without_version_5_gets_3_1_1():
     assert versions == [5, 4]
 
 
-def test_a_local_broker_dies_with_its_command(mosquitto, command, wait_for):
-    node = command("attach", "--broker", "local")
+def test_a_local_broker_dies_with_its_command(mosquitto, launch, wait_for):
+    node = launch("attach", "--broker", "local")
     port = int(wait_for(lambda: re.search(r"mqtt://127.0.0.1:(\d+)", node.log))[1])
     assert enter(f"mqtt://127.0.0.1:{port}").connections == 1
     node.kill()

@@ -1,7 +1,6 @@
 """`simnet run` and `simnet scenarios`, and their page of the manual."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -12,9 +11,7 @@ import pytest
 import simnet
 from nodes.settings import Settings
 from simnet.sim.scenario.spec import Spec, Variant
-
-ROOT = Path(__file__).parents[2]
-MANUAL = (ROOT / "docs" / "scenarios.md").read_text("utf-8")
+from tests.manual import examples, page
 
 
 @pytest.fixture(autouse=True)
@@ -22,14 +19,9 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def examples(language):
-    return re.findall(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)
-
-
 def test_the_default_run_writes_a_folder_that_locate_and_fuse_read():
     line = [sys.executable, "-m", "simnet", "run", "--set", "duration=20", "--out", "run", "--json"]
-    environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    summary = json.loads(subprocess.check_output(line, env=environment))
+    summary = json.loads(subprocess.check_output(line))
     assert summary == json.loads(Path("run/summary.json").read_text())
     assert summary == simnet.run(overrides={"duration": 20}).summary
     assert all(
@@ -71,10 +63,10 @@ def test_bad_input_is_one_message_and_overwrites_nothing(command, arguments, mes
 
 
 def test_the_manuals_examples_run(command):
-    Path("own.py").write_text(*examples("python"))
-    Path("own.toml").write_text(*examples("toml"))
+    Path("own.py").write_text(*examples("scenarios.md", "python"))
+    Path("own.toml").write_text(*examples("scenarios.md", "toml"))
     outputs = []
-    for line in "".join(examples("sh")).splitlines():
+    for line in "".join(examples("scenarios.md", "sh")).splitlines():
         arguments, _, file = line.removeprefix("simnet ").partition(" > ")
         code, output, _ = command(arguments)
         assert code == 0
@@ -94,5 +86,5 @@ def test_the_manual_names_every_key_and_kind():
             words |= set(struct.__struct_fields__)
             if issubclass(struct, Variant) and not struct.__subclasses__():
                 words.add(struct.__struct_config__.tag)
-    code = " ".join(re.findall("`([^`\n]+)`", MANUAL))
+    code = " ".join(re.findall("`([^`\n]+)`", page("scenarios.md")))
     assert words - set(re.findall(r"\w+", code)) == set()
