@@ -26,14 +26,15 @@ RECORDINGS = {
     "array_heart_rate": {},
     "array_pm25_chamber": {},
 }
-DENSITIES, GATES = (1e-4, 1e-3, 0.01, 0.1, 1.0), (3.0, 5.0)
-NOISES = {"range": (0.1, 0.3), "rssi": (5.0, 8.0)}
+DENSITIES, GATES = (1e-4, 1e-3, 0.01, 0.1, 1.0), (3.0, 10.0)
+EXPONENTS = (1.5, 2.0, 2.5)
+NOISES = {"range": (0.1, 0.3), "rssi": (5.0, 10.0)}
 
 
 class Site:
     """One recording of a site, with its measurement model as the peers use it."""
 
-    def __init__(self, folder, model="range", height=0.0):
+    def __init__(self, folder, exponent, model="range", height=0.0):
         self.readings, self.truth = (read(folder / f) for f in ("readings.csv", "truth.csv"))
         anchors = pd.read_csv(folder / "anchors.csv", index_col="sensor")
         self.places = anchors.reindex(columns=list("xyz"), fill_value=0.0).to_numpy()
@@ -43,7 +44,8 @@ class Site:
             rows = self.readings
             true = np.c_[truth_at(self.truth, rows), np.full(len(rows), height)]
             lengths = np.linalg.norm(true - self.places[rows["anchor"]], axis=1)
-            self.loss = np.polyfit(np.log(lengths), rows["value"], 1)
+            slope = -10 * exponent / np.log(10)
+            self.loss = slope, np.mean(rows["value"] - slope * np.log(lengths))
 
     def measure(self, position, anchors):
         """The readings expected at a position, and their slopes."""
@@ -54,15 +56,19 @@ class Site:
         slope, level = self.loss
         return level + slope * np.log(lengths[:, 0]), slope * gaps[:, :2] / lengths**2
 
-    def solve(self, latest, start, loss):
+    def solve(self, latest, starts, loss):
         anchors, values = list(latest), np.array(list(latest.values()))
-        return least_squares(
-            lambda position: self.measure(position, anchors)[0] - values,
-            start,
-            lambda position: self.measure(position, anchors)[1],
-            loss=loss,
-            f_scale=NOISES[self.model][0],
-        ).x
+        fits = (
+            least_squares(
+                lambda position: self.measure(position, anchors)[0] - values,
+                start,
+                lambda position: self.measure(position, anchors)[1],
+                loss=loss,
+                f_scale=NOISES[self.model][0],
+            )
+            for start in starts
+        )
+        return min(fits, key=lambda fit: fit.cost).x
 
     def score(self, follow):
         """The RMSE of `follow`, which turns one target's epochs into positions."""
@@ -76,13 +82,16 @@ class Site:
         return rms(track[["x", "y"]].to_numpy() - truth_at(self.truth, track, np.nan))
 
     def fixes(self, epochs, loss):
-        """Least squares on each sensor's latest reading, from when three have been heard."""
-        latest, position = {}, self.places[:, :2].mean(axis=0)
-        for _, anchors, values in epochs:
+        """Least squares on each sensor's latest reading. The first second of rows is excused."""
+        latest, middle = {}, self.places[:, :2].mean(axis=0)
+        starts = middle + np.array([(0, 0), (3, 0), (0, 3), (-3, 0), (0, -3)])
+        for time, anchors, values in epochs:
             latest.update(zip(anchors, values, strict=True))
-            if len(latest) > 2:
-                position = self.solve(latest, position, loss)
-            yield position if len(latest) > 2 else (np.nan, np.nan)
+            if time < epochs[0][0] + 1:
+                yield np.nan, np.nan
+            else:
+                starts = [self.solve(latest, starts, loss), middle]
+                yield starts[0]
 
     def filtered(self, epochs, density, noise, gate):
         """A gated constant-velocity EKF, from the first least-squares fix."""
@@ -137,6 +146,11 @@ def rms(errors):
     return np.sqrt(np.nanmean(np.sum(np.reshape(errors, (len(errors), -1)) ** 2, axis=1)))
 
 
+def site_peers(folder, options):
+    exponents = EXPONENTS if options.get("model") == "rssi" else [None]
+    return pd.DataFrame([Site(folder, exponent, **options).peers() for exponent in exponents]).min()
+
+
 def array_peers(folder):
     values, truth = (
         pd.read_csv(folder / f, index_col="time") for f in ("readings.csv", "truth.csv")
@@ -167,7 +181,7 @@ def main(root):
     for name, options in RECORDINGS.items():
         folder = root / name
         spatial = (folder / "anchors.csv").exists()
-        peers = Site(folder, **options).peers() if spatial else array_peers(folder)
+        peers = site_peers(folder, options) if spatial else array_peers(folder)
         listed = ", ".join(f"{peer} {error:#.3g}" for peer, error in peers.items())
         scores = (ours(folder, options, online) for online in (False, True))
         print(f"| `{name}` | {' | '.join(scores)} | {listed} |", flush=True)

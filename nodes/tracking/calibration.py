@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nodes.messages import Floats
 from nodes.models import SensorModel
-from nodes.tracking import priors
+from nodes.tracking import levels, priors
 from nodes.tracking.normal import Normal, normal_equations
 from nodes.tracking.records import Memory, Records
 
@@ -20,6 +20,7 @@ GROWTH = 0.3  # a young site is calibrated again whenever its readings have grow
 FRAME_GROWTH = 0.2  # or its keyframes by this,
 WAIT = 40.0  # and a mature one after this many readings for each link in its keyframes
 MANY = 100  # sensors: past this, the fit's cubic cost spaces it out and rules out own gains
+FEW_FRAMES = 100  # with more keyframes than this, a fit of signal strengths no longer starts over
 FLAWLESS = 1e-3  # a chance of flaws below this leaves nothing to fit
 LEAST_PRIOR = 1e-8  # of a parameter's usual variance, so that it can always grow again
 
@@ -36,6 +37,10 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
     site["due"] = site["readings"] + max(min(young, WAIT * links + size**3 / MANY), 1.0)
     filling = model.spatial and site["frames"] < len(memory.frames) and size <= MANY
     site["due_frames"] = (1.0 + FRAME_GROWTH) * site["frames"] + 1.0 if filling else 0.0
+    unknown = site["shared_usual"][0] or site["level_variance"]
+    if site["levelled"] and unknown and 0 < site["frames"] < FEW_FRAMES:
+        levels.start_over(model.compiled, memory, room)
+        apply(memory)
     for _ in range(MOST_STEPS if size else 0):
         normal = normal_equations(model.compiled, memory, room, heard)
         if _improve(model, memory, heard, normal) < SETTLED * size:

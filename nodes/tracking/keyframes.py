@@ -101,6 +101,19 @@ def save(memory: Memory, target: int, seen: Records) -> None:
 
 
 @step
+def load(memory: Memory, slot: int, room: Records) -> int:
+    """Make a saved frame ready for a fix, under today's calibration. Returns its size."""
+    site, frame = memory.site[0], memory.frames[slot]
+    site.dims = frame.dims
+    level = frame.level if frame.track == NONE else memory.tracks[frame.track].level
+    for i in range(frame.size):
+        entry = memory.entries[slot, i]
+        observe(room[i], memory.sensors[entry.sensor], entry.value - level, entry.variance)
+        room[i].sensor, room[i].crowd = entry.sensor, site.link_variance
+    return int(frame.size)
+
+
+@step
 def close(memory: Memory, track: Record) -> None:
     site = memory.site[0]
     if site.due_frames and site.frames >= site.due_frames:

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from nodes.jit import entry
 from nodes.messages import Floats
 from nodes.models.base import Measure
+from nodes.tracking import keyframes
 from nodes.tracking.fix import find_fix
 from nodes.tracking.linalg import dot, store, times, vector
-from nodes.tracking.links import observe
-from nodes.tracking.records import NONE, Memory, Records
+from nodes.tracking.records import Memory, Records
 from nodes.tracking.search import vague_prior
 
 PLACES = 30.0  # errors that belong to a place recur, so all frames count as at most this many
@@ -73,13 +73,9 @@ def _accumulate(
     frames = min(site.frames, len(memory.frames))
     recurring = site.link_doubt * frames / PLACES
     for slot in range(frames):
-        frame = memory.frames[slot]
-        seen, site.dims = room[: frame.size], frame.dims
-        level = frame.level if frame.track == NONE else memory.tracks[frame.track].level
-        for i in range(frame.size):
-            link = memory.entries[slot, i]
-            observe(seen[i], memory.sensors[link.sensor], link.value - level, link.variance)
-            seen[i].sensor, seen[i].crowd = index[link.sensor], site.link_variance
+        frame, seen = memory.frames[slot], room[: keyframes.load(memory, slot, room)]
+        for one in seen:
+            one.sensor = index[one.sensor]
         start = vector(frame.position)
         mean, prior = vague_prior(site, start[2], seen)
         fix = find_fix(measure, site, seen, mean, prior, start)

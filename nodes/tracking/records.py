@@ -34,6 +34,7 @@ SITE = _record(
     dims=int,  # how many coordinates of the target at hand are unknown
     most_dims=int,
     spatial=bool,
+    levelled=bool,  # whether a target adds a level to its readings
     static=bool,
     blocked_sign=float,
     memory=float,

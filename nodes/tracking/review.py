@@ -2,15 +2,14 @@
 
 from nodes.jit import step
 from nodes.models.base import Measure
-from nodes.tracking import keyframes, motion, persistence
-from nodes.tracking.fix import find_fix, linearise, misfit
+from nodes.tracking import keyframes, levels, motion, persistence
+from nodes.tracking.fix import linearise, misfit
 from nodes.tracking.linalg import (
     ORIGIN,
     ZERO,
     Matrix,
     Vector,
     along,
-    dot,
     inverse,
     matrix,
     plus,
@@ -27,7 +26,6 @@ from nodes.tracking.search import is_distinct, mirror_image, reach, trespass, va
 
 REVIEW_CYCLES = 8.0  # for each dimension, between reviews; a young track has them more often
 PLACE = 0.15  # a keyframe spans this share of the distance to the anchors
-LEVEL_MEMORY = 0.98  # of a target's own level, for each keyframe
 MIRROR_MARGIN = 9.0  # misfit by which a position must beat its mirror image to be the only one
 POOR = 1.0  # a fix whose deviation passes this share of the distance to the anchors is no fix
 
@@ -40,8 +38,8 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
     pooled = room[: keyframes.pool(measure, memory, track, room)]
     if len(pooled) > site.dims:
         keyframes.save(memory, target, pooled)
-        if site.level_variance and not site.pinned:
-            _learn_level(measure, site, track, pooled, moved_on)
+        if site.levelled and levels.check_track(measure, site, track, pooled, moved_on):
+            pooled, moved_on = room[:0], True
     mirrored = site.spatial and _check_mirror(measure, site, track, pooled)
     if moved_on:
         keyframes.close(memory, track)
@@ -50,29 +48,6 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
     persistence.assess(memory, track, seen)
     wait = min(0.2 * track.readings, REVIEW_CYCLES * site.dims * len(seen))
     track.review = track.readings + (wait if len(seen) > site.dims else 0.2 * wait - 2.0)
-
-
-@step
-def _learn_level(
-    measure: Measure, site: Record, track: Record, pooled: Records, final: bool
-) -> None:
-    """The part of a frame's residuals that all its sensors share, and no position explains."""
-    mean, prior = vague_prior(site, track.height, pooled)
-    fix = find_fix(measure, site, pooled, mean, prior, keyframes.frame_position(site, track))
-    precision, total, coupling = 0.0, 0.0, ORIGIN
-    for one in pooled:
-        precision += one.weight
-        total += one.weight * one.residual
-        coupling = along(coupling, vector(one.slope), one.weight)
-    precision = max(precision - dot(coupling, times(fix.covariance, coupling)), 0.0)
-    total += precision * track.level + track.level_sum
-    precision += track.level_precision
-    level = total / (precision + 1.0 / site.level_variance)
-    for one in pooled:
-        one.value -= level - track.level
-    track.level = level
-    if final:
-        track.level_sum, track.level_precision = LEVEL_MEMORY * total, LEVEL_MEMORY * precision
 
 
 @step

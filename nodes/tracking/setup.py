@@ -123,6 +123,7 @@ def _describe_site(site: Record, settings: Settings, model: SensorModel, origin:
     site["usual"] = settings.path_loss or (model.offset, model.gain)
     spreads = np.array([model.offset_spread, model.gain_spread])
     site["shared_usual"] = spreads**2 * (learning and not settings.path_loss)
+    site["levelled"] = model.level_spread > 0.0
     site["level_variance"] = model.level_spread**2 * learning
     site["low"], site["high"] = -np.inf, np.inf
     for side, corner in zip(("low", "high"), settings.bounds or (), strict=False):
