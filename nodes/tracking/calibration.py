@@ -43,7 +43,10 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
         apply(memory)
     for _ in range(MOST_STEPS if size else 0):
         normal = normal_equations(model.compiled, memory, room, heard)
-        if _improve(model, memory, heard, normal) < SETTLED * size:
+        if (
+            not np.isfinite(normal.information).all()
+            or _improve(model, memory, heard, normal) < SETTLED * size
+        ):
             break
 
 
@@ -79,6 +82,7 @@ def _improve(model: SensorModel, memory: Memory, heard: Indices, normal: Normal)
     prior = _flatten(sensors["own_prior"][heard], site["shared_prior"])
     prior = np.where(prior > 0.0, prior, usual)
     information = design.T @ normal.information @ design
+    information.flat[:: len(free) + 1] *= 1.0 + 1e-10  # rounding must not make it indefinite
     evidence = design.T @ normal.gradient + information @ values[free]
     flawed = priors.chance_of_flaws(information, evidence, usual[free])
     if flawed > FLAWLESS and normal.totals.links:

@@ -87,6 +87,8 @@ def advance(
         following = track.placed and (track.released or repeated)
         if following:
             fix = _follow(measure, memory, track, room[1], seen, dt, opposite)
+            following = track.released = motion.is_sound(site, track)
+        if following:
             site.scaled = True
             _learn(memory, rows, first, track, seen)
         elif hindsight.holds(site, opposite) and track.cycle:

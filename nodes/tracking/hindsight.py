@@ -27,6 +27,7 @@ def remember(site: Record, track: Record) -> None:
         for j in range(i + 1):
             cells[cell] = -belief[i, j] if (i + j) % 2 else belief[i, j]
             cell += 1
+        cells[cell - 1] *= 1.0 + 1e-6  # so that it stays positive definite in single precision
 
 
 @step
@@ -78,4 +79,7 @@ def merge(site: Record, track: Record, cells: Floats) -> bool:
                 for j in range(size):
                     total[i, j] -= gain * total[k, j]
                     cross[i, j] -= gain * cross[k, j]
-    return conflict < CONFLICT
+    sound = True
+    for i in range(size):
+        sound &= result[i, i] >= 1e-9 * belief[i, i]  # or it is mostly rounding error
+    return sound and conflict < CONFLICT

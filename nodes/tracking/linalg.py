@@ -11,6 +11,7 @@ from nodes.jit import step
 Vector = tuple[float, float, float]
 Matrix = tuple[float, float, float, float, float, float]
 """xx, xy, xz, yy, yz, zz."""
+Rows = tuple[Vector, Vector, Vector]
 
 ORIGIN: Vector = (0.0, 0.0, 0.0)
 ZERO: Matrix = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
@@ -127,3 +128,26 @@ def longest_axis(m: Matrix) -> Vector:
         axis = times(m, axis)
         axis = along(ORIGIN, axis, 1.0 / math.sqrt(dot(axis, axis) + 1e-300))
     return axis
+
+
+@step
+def as_readings(information: Matrix, gradient: Vector) -> tuple[Rows, Vector, Vector]:
+    """Independent scalar readings that hold this information: their rows, values and variances.
+
+    A variance of zero marks one that is not needed. The rows start from the information's own
+    horizontal axes, so they turn with the site.
+    """
+    half, xy = 0.5 * (information[0] - information[3]), information[1]
+    radius = math.sqrt(half * half + xy * xy)
+    c, s = (radius + half, xy) if half >= 0.0 else (xy, radius - half)
+    length = math.sqrt(c * c + s * s)
+    c, s = (c / length, s / length) if length > 0.0 else (1.0, 0.0)
+    u, v = (c, s, 0.0), (-s, c, 0.0)
+    mean = 0.5 * (information[0] + information[3])
+    minor = mean - radius if mean - radius > SINGULAR * mean else 0.0
+    tilt = information[2], information[4], 0.0
+    turned = mean + radius, 0.0, dot(u, tilt), minor, dot(v, tilt), information[5]
+    variances, (_, zu, zv) = factor(turned)
+    gu, gv = dot(u, gradient), dot(v, gradient)
+    values = gu * variances[0], gv * variances[1], (gradient[2] - zu * gu - zv * gv) * variances[2]
+    return ((c, s, zu), (-s, c, zv), (0.0, 0.0, 1.0)), values, variances

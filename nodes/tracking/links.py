@@ -79,6 +79,7 @@ def gather(memory: Memory, track: Record, seen: Records, readings: float) -> int
         link = memory.links[index]
         age = track.heard - link.heard
         if age <= readings * max(link.interval, track.cycle) or not track.cycle:
+            link.variance = link.variance or memory.site[0].noise  # heard before there was a scale
             observe_latest(seen[size], memory.sensors[link.sensor], link, track)
             seen[size].link = index
             size += 1

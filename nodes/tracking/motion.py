@@ -10,7 +10,7 @@ import math
 from nodes.jit import step
 from nodes.messages import Floats
 from nodes.tracking.fix import Fix
-from nodes.tracking.linalg import Matrix, Vector, along, dot, factor, inverse, trace
+from nodes.tracking.linalg import Matrix, Vector, along, as_readings, dot, inverse, trace
 from nodes.tracking.records import MODES, Record
 
 STILL, WALK, CRUISE, TURN = range(MODES)
@@ -31,6 +31,7 @@ LEAP_CHANCE = (
     1e-3  # of a jump that the readings suggest, so that the other modes outlive a false one
 )
 LEAP_BOOST = 3.0  # each jump also suggests that the walk is this much too timid
+DIGITS = 1e-10  # one update shrinks a variance no further than this, or rounding would undo it
 LARGEST_STEP = 0.5  # of log(process noise) in one epoch
 
 
@@ -128,20 +129,14 @@ def predict(site: Record, track: Record, dt: float) -> None:
 
 @step
 def correct(site: Record, track: Record, fix: Fix) -> None:
-    """Update each mode with a fix's observations, then the modes' chances and process noise.
-
-    The observations' information is factored into one scalar reading for each dimension it spans.
-    """
+    """Update each mode with a fix's observations, then the modes' chances and process noise."""
     size = 2 * site.dims
-    variances, (yx, zx, zy) = factor(fix.information)
-    rows = ((1.0, yx, zx), (0.0, 1.0, zy), (0.0, 0.0, 1.0))
-    gx, gy, gz = fix.gradient
-    sums = (gx, gy - yx * gx, gz - zx * gx - zy * (gy - yx * gx))
+    rows, shifts, variances = as_readings(fix.information, fix.gradient)
     for mode in range(MODES):
         misfit, volume, score, information = 0.0, 1.0, 0.0, 0.0
         for axis in range(site.dims):
             if variances[axis] > 0.0:
-                value = dot(rows[axis], fix.position) + sums[axis] * variances[axis]
+                value = dot(rows[axis], fix.position) + shifts[axis]
                 z2, ratio, slope, curvature = _observe(
                     size, track, mode, rows[axis], value, variances[axis] * (track.dilution or 1.0)
                 )
@@ -175,6 +170,15 @@ def _blend(size: int, track: Record) -> None:
                 apart = (mean[mode, i] - belief[6, i]) * (mean[mode, j] - belief[6, j])
                 total += chance[mode] * (track.cov[mode, i, j] + apart)
             belief[i, j] = belief[j, i] = total
+
+
+@step
+def is_sound(site: Record, track: Record) -> bool:
+    """Whether rounding has spared the belief, as it may not across wildly unequal time steps."""
+    sound = math.isfinite(track.belief[6, 0] + track.belief[6, 2] + track.belief[6, 4])
+    for i in range(2 * site.dims):
+        sound &= 0.0 <= track.belief[i, i] < math.inf
+    return sound
 
 
 @step
@@ -249,7 +253,8 @@ def _observe(
     for i in range(size):
         cross[i] = cov[i, 0] * row[0] + cov[i, 2] * row[1] + cov[i, 4] * row[2]
     predicted = cross[0] * row[0] + cross[2] * row[1] + cross[4] * row[2]
-    precision = 1.0 / (predicted + variance)
+    floored = max(variance, DIGITS * predicted)
+    precision = 1.0 / (predicted + floored)
     innovation = value - (mean[0] * row[0] + mean[2] * row[1] + mean[4] * row[2])
     pulled = pull[0] * row[0] + pull[2] * row[1] + pull[4] * row[2]
     z2, share = innovation**2 * precision, predicted * precision
@@ -262,7 +267,7 @@ def _observe(
             cov[i, j] = cov[j, i] = cov[i, j] - gain * cross[j]
     score = innovation * pulled * precision + 0.5 * growth * share * (z2 - 1.0)
     information = pulled**2 * precision + 0.5 * (growth * share) ** 2
-    return z2, (predicted + variance) / variance, score, information
+    return z2, (predicted + floored) / variance, score, information
 
 
 @step

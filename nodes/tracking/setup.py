@@ -108,7 +108,7 @@ def known_variance(settings: Settings, sensor: str) -> float:
 
 
 def describe_track(track: Record, name: str, settings: Settings, origin: Floats) -> None:
-    height = settings.heights.get(name, settings.height)
+    height = settings.height_of(name)
     known = height is not None and len(origin) == 3
     track["dims"], track["height"] = (2, height - origin[2]) if known else (len(origin), 0.0)
 

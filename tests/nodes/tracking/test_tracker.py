@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nodes.columns import join, take
@@ -44,6 +44,7 @@ def test_cuts_and_checkpoints_change_nothing(model, seed):
 
 
 @given(st.sampled_from(list(SITES)), st.integers(0, 10**6), st.booleans())
+@example("array", 142, True)  # a target is heard before the array has any scale
 def test_estimates_stay_finite_and_covariances_positive(model, seed, online):
     rows, settings = unruly(model, seed), Settings(model=model)
     tracker = Tracker(settings, SITES[model])
@@ -85,3 +86,15 @@ def test_only_the_targets_with_no_given_height_are_solved_in_three_dimensions():
     assert estimates.mean[::2, 2] == pytest.approx(1.0, abs=1e-9)
     assert not estimates.covariance[::2, 2, 2].any()
     assert rms(estimates.mean[1::2] - path[1::2]) < 0.06
+
+
+@given(st.sampled_from(list(SITES)), st.integers(0, 10**6), st.sampled_from(["auto", 0.1]))
+def test_steps_from_microseconds_to_hours_leave_every_number_finite(model, seed, motion):
+    rng, settings = np.random.default_rng(seed), Settings(model=model, motion=motion)
+    time = np.cumsum(rng.choice([1e-6, 1e-3, 0.1, 1e4], 200, p=rng.dirichlet([0.3] * 4)))
+    values = distances(np.cumsum(rng.normal(size=(200, 2)), axis=0))
+    rows = summaries(time, -60 - 20 * np.log10(values) if model == "rssi" else values)
+    online = Tracker(settings, SITES[model]).update(rows)
+    for estimates in (online, smooth(rows, settings, SITES[model])[0]):
+        assert np.isfinite(estimates.mean).all()
+        assert np.all(np.einsum("nii->ni", estimates.covariance) >= 0)
