@@ -20,6 +20,11 @@ SPELLINGS: dict[Role, list[str]] = {
     "y": ["y"],
     "z": ["z", "height"],
 }
+# Names of a column that may tell targets apart, but may as well describe the sensor or the row.
+_IDENTITY = re.compile(
+    r"(target|tag|beacon|device|asset|badge|ble|bt)?(mac)?(address|addr|uuid|name)?"
+    r"|(device|asset|badge)id"
+)
 _UNIT = re.compile(r"(?:\s*[(\[](.*)[)\]]|[_ /](m|cm|mm|ft|s|ms|us|ns|dbm|utc))$")
 _UNIT_WORDS = {"µs": "us", "μs": "us", "sec": "s", "inch": "in", "feet": "ft"}
 
@@ -36,6 +41,10 @@ def stated_unit(name: str) -> str | None:
     unit = (found[1] or found[2] or "").strip() if found else ""
     unit = _UNIT_WORDS.get(unit, unit)
     return unit if unit in METRES or unit in NANOSECONDS else None
+
+
+def may_name_targets(name: str) -> bool:
+    return bool(spelling(name) and _IDENTITY.fullmatch(spelling(name)))
 
 
 def roles_among(names: Iterable[str], form: Format) -> set[Role]:

@@ -1,16 +1,25 @@
 """Tables of readings: long, with a row for each reading, or wide, with a column for each sensor."""
 
 import logging
+import shlex
 from collections.abc import Collection
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from nodes.errors import InputError
 from nodes.limits import LARGEST
 from nodes.messages import DEFAULT_TARGET, Codes, Floats, Progress
 from simnet.tables.block import Block, Rejects
-from simnet.tables.columns import find_column, listed, require_column, stated_unit
+from simnet.tables.columns import (
+    find_column,
+    listed,
+    may_name_targets,
+    quoted,
+    require_column,
+    stated_unit,
+)
 from simnet.tables.format import METRES, PLAIN, Format, Role
 from simnet.tables.names import NO_NAME, Names
 from simnet.tables.numbers import Numbers, unreadable
@@ -62,9 +71,13 @@ class _Reader:
             targets = np.full(len(block.frame), self._targets.code(""), np.int32)
         if sensor:
             value = require_column(block.label, block.frame.columns, "value", self._form)
-            return self._long(block, targets, time, sensor, value)
-        others = [name for name in block.frame.columns if name not in (time, target)]
-        return self._wide(block, targets, time, self._sensors.candidates(block, others))
+            columns = self._long(block, targets, time, sensor, value)
+        else:
+            others = [name for name in block.frame.columns if name not in (time, target)]
+            columns = self._wide(block, targets, time, self._sensors.candidates(block, others))
+        if not target and "target" not in self._form.columns:
+            self._refuse_mixed_targets(block, sensor)
+        return columns
 
     def finish(self, runs: Runs) -> Record:
         label = self._sheet.label
@@ -84,6 +97,23 @@ class _Reader:
         """An optional column, which must be there if the user named it."""
         find = require_column if self._form.columns.get(role) else find_column
         return find(block.label, block.frame.columns, role, self._form)
+
+    def _refuse_mixed_targets(self, block: Block, sensor: str | None) -> None:
+        """Targets under an unknown column name must not be fused into one."""
+        spare = block.frame.columns if sensor else self._sensors.left_out
+        for name in filter(may_name_targets, spare):
+            if name not in block.frame.columns or name in self._form.columns.values():
+                continue
+            labels = Names().codes(block.frame[name])
+            by = Names().codes(block.frame[sensor]) if sensor else np.zeros_like(labels)
+            links = pl.DataFrame({"by": by, "label": labels}).filter(labels != NO_NAME)
+            # A label that follows from the sensor is the sensor's, and one that is rare the row's.
+            if links["by"].n_unique() < links.n_unique() <= len(links) / 2:
+                option = shlex.quote(f"target={name}")
+                raise InputError(
+                    f"{block.label}: the column {quoted(name)} seems to name several targets. "
+                    f"If so, add --column {option}. If there is only one, add --column target=."
+                )
 
     def _long(self, block: Block, target: Codes, timed: str, named: str, valued: str) -> Columns:
         value = self._values(self._numbers.parse(block, [valued], [timed])[0])

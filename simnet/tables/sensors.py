@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 from collections.abc import Collection
 
 import numpy as np
@@ -100,9 +101,10 @@ class Sensors:
             is_label = is_text or not cells.str.contains("[.,]").any()
             tells_apart = shares_times and epochs.with_columns(by=cells).n_unique() == len(epochs)
             if is_label and (has_value or tells_apart or (is_text and len(columns) == 2)):
+                option = shlex.quote(f"sensor={name}")
                 raise InputError(
                     f"{block.label}: the column {quoted(name)} seems to name the sensors. If so, "
-                    f"add --column sensor={name}. If each column is a sensor, add --column sensor=."
+                    f"add --column {option}. If each column is a sensor, add --column sensor=."
                 )
 
     def _ignores(self, name: str) -> bool:

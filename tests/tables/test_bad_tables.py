@@ -92,6 +92,39 @@ def test_a_sensor_that_is_no_anchor(content, cause):
         read_readings(file(content), sensors=["A0", "A1"])
 
 
+def beacons(header, row, label=lambda time, sensor: f"AA:{time % 2}"):
+    rows = (row.format(t, s, label(t, s)) for t in range(8) for s in ("A0", "A1"))
+    return file("\n".join([header, *rows]))
+
+
+@pytest.mark.parametrize("name", ["mac", "MAC address", "device_id", "uuid", "Tag name"])
+@pytest.mark.parametrize(
+    ("header", "row"), [("time,sensor,rssi,", "{0},{1},-60,{2}"), ("time,A0,A1,", "{0},-6,-7,{2}")]
+)
+def test_targets_under_another_name_are_not_taken_for_one(name, header, row):
+    def targets(**columns):
+        form = Format(columns=columns)
+        return read_readings(beacons(header + name, row), form, sensors=["A0", "A1"]).targets
+
+    with pytest.raises(InputError, match=f"--column '?target={name}"):
+        targets()
+    assert (targets(target=name), targets(target="")) == (("AA:0", "AA:1"), ("default",))
+
+
+@pytest.mark.parametrize(
+    ("name", "label"),
+    [
+        ("mac", lambda time, sensor: "AA:0"),
+        ("mac", lambda time, sensor: f"of {sensor}"),
+        ("uuid", lambda time, sensor: f"{sensor}-{time}"),
+        ("channel", lambda time, sensor: 37 + time % 3),
+    ],
+)
+def test_other_labels_are_extra_columns(name, label):
+    table = beacons(f"time,sensor,rssi,{name}", "{0},{1},-60,{2}", label)
+    assert read_readings(table).targets == ("default",)
+
+
 def test_naming_the_value_picks_one_column_of_a_wide_table():
     record = read_readings(
         file("time,warmth,damp\n0,20.5,45.5"), Format(columns={"value": "warmth"})
