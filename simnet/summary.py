@@ -119,14 +119,16 @@ def _table(
     for key in keys:
         table.add_column(columns[key], justify="left" if key == "status" else "right")
     for name, row in islice(rows.items(), MOST_ROWS):
-        table.add_row(Text(printable(name)), *(cell(key, row.get(key)) for key in keys))
+        cells = (cell(key, row.get(key), row.get("noise_std")) for key in keys)
+        table.add_row(Text(printable(name)), *cells)
     yield Text()
     yield table
     if len(rows) > MOST_ROWS:
         yield Text(f"and {len(rows) - MOST_ROWS:,} more, which --json lists")
 
 
-def cell(key: str, value: Any) -> str:
+def cell(key: str, value: Any, noise: float | None = None) -> str:
+    """A figure for people to read. A sensor's offset gets no more decimals than its `noise`."""
     if value is None:
         return "-"
     if isinstance(value, str):
@@ -135,6 +137,8 @@ def cell(key: str, value: Any) -> str:
         return f"{value:.1%}"
     if key in ("gain", "max_rhat"):
         return f"{value:.3f}"
+    if key == "offset" and noise and math.isfinite(noise):
+        value = round(value, 2 - math.floor(math.log10(noise))) + 0.0  # the sum turns -0 into 0
     return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.3g}"
 
 
