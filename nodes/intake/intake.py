@@ -17,6 +17,7 @@ from nodes.notes import Notes
 from nodes.summaries.bases import window_start
 
 _LATE_STREAK = 10  # late messages in a row, after which a sensor is named in a warning
+_AGAIN = "The first readings came again. They count as duplicates, and give no new estimates."
 
 
 class Source(Struct, array_like=True):
@@ -141,6 +142,8 @@ class Intake(Struct):
         """Begin a vote, unless this is a repeat that cannot be a replay's new beginning."""
         repeated = bool(self.recent.holds(fingerprints(delivery.readings())).all())
         if repeated and (self.redelivery or delivery.oldest > self.clocks.origin):
+            if delivery.oldest <= self.clocks.origin:
+                self.notes.warn("again", _AGAIN)
             self.counts.duplicate += delivery.size
             self.repeating = delivery.now + BRIEF / 2
             self.clocks.heard = delivery.now  # the rest of the last epoch may follow the repeats
@@ -206,7 +209,7 @@ class Intake(Struct):
                 return
             self.clocks.hear(dispute.held[0])
         elif dispute.repeated:
-            self.notes.warn("again", "The first readings came again, and count as duplicates.")
+            self.notes.warn("again", _AGAIN)
         elif len(supporters) < len(dispute.votes):
             for name in supporters:
                 self.sources[name].outvoted = True

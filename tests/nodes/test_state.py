@@ -39,6 +39,18 @@ def test_after_crashes_and_redelivery_each_reading_counts_once(site, seed, setti
     site.assert_same(join(list(filter(None, parts))), record.estimates)
 
 
+def test_a_replay_into_a_restored_node_is_explained(site):
+    rows, pair = site.rows(np.arange(150) / 2), site.pair(Settings(), site.anchors)
+    for start in (0, 100):
+        for i, row in enumerate(rows):
+            pair.receive_one(*row, start + i / 1000)
+        pair.flush()
+        state, pair = stored(pair.state()), site.pair(Settings(), site.anchors)
+        pair.restore(state)
+    assert pair.fusion.counts.duplicate == len(rows)
+    assert any("came again" in note for note in pair.fusion.notes())
+
+
 def test_an_estimator_that_goes_back_to_its_checkpoint_adds_nothing_twice(site):
     rows, fusion = site.rows(np.arange(60) / 10), FusionNode(Settings(), site.anchors)
 
