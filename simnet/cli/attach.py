@@ -83,7 +83,7 @@ def attach(
     web: Web = None,
     as_json: Json = False,
 ) -> None:
-    """Fuse the readings on an MQTT broker, and publish the estimates there."""
+    """Fuse the readings on an MQTT broker, and publish estimates."""
     from nodes.errors import InputError
     from simnet.known import validated
     from simnet.live.config import make_plans, read_config

@@ -25,7 +25,10 @@ from simnet.cli.output import progress
     access=ACCESS_OPTIONS,
 )
 def replay(
-    readings: Annotated[str, typer.Argument(help="A table of readings, or - for standard input.")],
+    readings: Annotated[
+        str,
+        typer.Argument(metavar="READINGS", help="A table of readings, or - for standard input."),
+    ],
     broker: BrokerUrl,
     form: dict[str, Any],
     site: dict[str, Any],
@@ -33,7 +36,7 @@ def replay(
     speed: Speed = 1.0,
     as_json: Json = False,
 ) -> None:
-    """Publish a file of readings on an MQTT broker, as its sensors would have."""
+    """Publish a file of readings on an MQTT broker."""
     from simnet.known import validated
     from simnet.live.mqtt.broker import Access, find_broker
     from simnet.live.replay import messages_of, replay

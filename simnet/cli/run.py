@@ -16,7 +16,7 @@ def run(
     site: dict[str, Any],
     access: dict[str, Any],
     scenario: Annotated[
-        str, typer.Argument(metavar="[SCENARIO]", help="A bundled name, or a TOML file.")
+        str, typer.Argument(metavar="SCENARIO", help="A bundled name, or a TOML file.")
     ] = "site",
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Replaces the scenario's own seed.")
@@ -79,7 +79,7 @@ def _relay(stack: ExitStack, url: str, site: dict[str, Any], access: dict[str, A
 
 def scenarios(
     name: Annotated[
-        str | None, typer.Argument(metavar="[NAME]", help="Print this one, to start from.")
+        str | None, typer.Argument(metavar="NAME", help="Print this one, to start from.")
     ] = None,
 ) -> None:
     """List the bundled scenarios, or print one's TOML."""
