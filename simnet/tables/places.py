@@ -117,6 +117,8 @@ def _timed_rows(
         keys = ["x", "y", "z"]
         columns, state = _coordinates(block, numbers, form)
     else:
+        if sensor := find_column(label, names, "sensor", form):
+            _refuse_readings(block, sensor)
         others = [name for name in names if name != time]
         only = others[0] if len(others) == 1 else None
         keys, columns = ["value"], [only or require_column(label, names, "value", form)]
@@ -134,6 +136,14 @@ def _timed_rows(
     table |= {column.name: column.to_numpy() for column in numbers.parse(block, extra)}
     table |= {name: _words(block.frame[name], "") for name in names if name in TRACK_WORDS}
     return {key: column[~bad] for key, column in table.items()}
+
+
+def _refuse_readings(block: Block, sensor: str) -> None:
+    if len(block.frame.columns) > 2 and block.frame[sensor].drop_nulls().n_unique() > 1:
+        raise InputError(
+            f"{block.label} holds the readings of several sensors, not one series. "
+            "Make estimates of them with locate or fuse, or keep one sensor's rows."
+        )
 
 
 def _words(cells: pl.Series, blank: str) -> NDArray[Any]:

@@ -125,6 +125,13 @@ def test_other_labels_are_extra_columns(name, label):
     assert read_readings(table).targets == ("default",)
 
 
+@pytest.mark.parametrize("read", [read_truth, lambda source: read_track(source)[0]])
+def test_readings_do_not_pass_for_a_truth_or_for_estimates(read):
+    with pytest.raises(InputError, match="readings of several sensors"):
+        read(file("time,sensor,value\n0,a,1\n0,b,2"))
+    assert read(file("time,sensor,value\n0,a,1\n1,a,2"))["value"].tolist() == [1, 2]
+
+
 def test_naming_the_value_picks_one_column_of_a_wide_table():
     record = read_readings(
         file("time,warmth,damp\n0,20.5,45.5"), Format(columns={"value": "warmth"})
