@@ -60,6 +60,8 @@ def replay(messages: Iterable[Timed], broker: Broker, topics: Topics, speed: flo
             if count % STRIDE == 0:
                 pace.ping(LEAD)
         pace.ping(0)
+        if not pace.nodes:
+            log.info("No node answered under %s/. `simnet attach` starts one.", topics.prefix)
     return count
 
 
@@ -70,6 +72,10 @@ class _Pace:
         self._pings, self._pinged_at = 0, 0.0
         self._answered: dict[str, int] = {}  # the last ping that each living node has answered
         self.ping(0, ROLL_CALL)
+
+    @property
+    def nodes(self) -> int:
+        return len(self._answered)
 
     def wait_until(self, moment: float) -> None:
         while (left := moment - time.monotonic()) > 0:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from simnet.live.config import Plan
 from simnet.live.devices.sources import Source
 from simnet.live.mqtt.client import Message
+from simnet.live.plausibility import FirstReadings
 from simnet.names import matches
 from simnet.topics import Reading, Topics
 
@@ -22,7 +23,7 @@ REMEMBERED_NAMES = 4096  # more than are in use at once, so that each is judged 
 
 # Why a reading is refused before it reaches the nodes, and what users are told the first time.
 REFUSALS = {
-    "unreadable": "hold no number, or no time that can be read",
+    "unreadable": "hold no number, or no time that can be read (a batch needs one for each value)",
     "oversize": f"exceed {PAYLOAD_BYTES >> 20} MB, or have a name of over {NAME_LENGTH} letters",
     "unknown_sensor": "come from a sensor that is not among the anchors (--list shows which)",
     "retained": "were retained by the broker, and so are old",
@@ -62,6 +63,7 @@ class Router:
         self._routes = lru_cache(REMEMBERED_NAMES)(self._find_routes)
         self._verdict = lru_cache(REMEMBERED_NAMES)(self._judge_names)
         self._warned: set[tuple[str, str]] = set()
+        self._first = [FirstReadings(plan) for plan in plans]
         self._epoch = 0.0
         self.set_clock()
 
@@ -93,6 +95,8 @@ class Router:
                     refusal = "shed" if shed else "retained"
                 if not refusal:
                     inputs[name].readings.append((sensor, reading, stamped))
+                    if self._first[place].wanted:
+                        self._first[place].add(reading)
                 elif refusal != "excluded":
                     self._refuse(inputs[name], source, refusal, reading.size)
         return True
@@ -121,9 +125,9 @@ class Router:
 def _readable(reading: Reading) -> bool:
     """The holes of a batch are left to the nodes, which count them."""
     value, stamp = reading.value, reading.time
-    return not (isinstance(value, float) and isinstance(stamp, float)) or math.isfinite(
-        value + stamp
-    )
+    if isinstance(value, list):
+        return not value or any(map(math.isfinite, value))
+    return not isinstance(stamp, float) or math.isfinite(value + stamp)
 
 
 def judge_names(plan: Plan, sensor: str, target: str) -> str | None:

@@ -101,6 +101,15 @@ def test_all_of_a_short_replay_arrives(port, connect, launch, tmp_path, wait_for
     assert [json.loads(m.payload)["value"] for m in probe.under("readings")] == list(range(500))
 
 
+def test_a_replay_that_no_node_hears_says_so(probe, start, caplog):
+    caplog.set_level("INFO")
+    message = [(0.0, f"{probe.prefix}/readings/a", b"1")]
+    start(probe)
+    for prefix, unheard in ((probe.prefix, False), (probe.prefix + "-other", True)):
+        replay(message, parse_url(probe.url, Access()), Topics(prefix), speed=0)
+        assert ("No node answered" in caplog.text) == unheard
+
+
 def test_speed_sets_the_pace(probe):
     broker, began = parse_url(probe.url, Access()), time.monotonic()
     messages = [(when, f"{probe.prefix}/readings/a", b"1") for when in (100.0, 103.0)]

@@ -103,6 +103,34 @@ def test_a_hole_in_a_batch_costs_only_itself(probe, start):
     assert counted(node.stop()) == {"used": 2, "invalid": 2}
 
 
+def test_a_batch_without_its_times_is_explained(probe, start, caplog):
+    node = start(probe)
+    probe.send("a", {"value": [1, 2], "time": [0]})
+    assert node.stop()["refused"] == {"unreadable": 2}
+    assert "a batch needs" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("model", "value", "remedy"),
+    [
+        ("range", -70, "--model rssi"),
+        ("rssi", 5, "--model range"),
+        ("range", 5000, "in metres"),
+        ("range", 5, None),
+        ("rssi", -70, None),
+    ],
+)
+def test_readings_that_contradict_the_model_get_one_warning(
+    probe, start, anchors, caplog, model, value, remedy
+):
+    node = start(probe, anchors=anchors, fusion={"model": model})
+    for first in (0, 15, 30):
+        probe.send("A0", {"value": [value] * 15, "time": list(range(first, first + 15))})
+    node.stop()
+    warnings = [message for message in caplog.messages if "typically" in message]
+    assert [remedy in warning for warning in warnings] == ([True] if remedy else [])
+
+
 def test_a_retained_reading_is_not_taken_as_fresh(probe, start):
     probe.send("a", 99, retain=True).wait_for_publish()
     node = start(probe)
