@@ -26,6 +26,13 @@ def step(function: Function) -> Function:
     return cast(Function, compiler(function))
 
 
+def inlined(function: Function) -> Function:
+    """A step that is merged into its caller, since passing it all the tables costs too much."""
+    compiled: Any = step(function)
+    compiled.targetoptions["forceinline"] = True
+    return cast(Function, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code for later runs."""
     return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True))
@@ -71,7 +78,9 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].__module__.startswith("nodes."):
             self.announced = True
-            logging.getLogger("nodes").info("Compiling the kernels. This happens only once.")
+            logging.getLogger("nodes").info(
+                "Compiling the kernels. They are kept, so each is compiled only once."
+            )
 
     def on_end(self, ended: Any) -> None:
         pass

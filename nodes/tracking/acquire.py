@@ -2,7 +2,7 @@
 
 import math
 
-from nodes.jit import step
+from nodes.jit import inlined, step
 from nodes.messages import Floats
 from nodes.models.base import Measure
 from nodes.tracking import hindsight, keyframes, motion, noise
@@ -31,7 +31,7 @@ SCATTER = 4.0  # the variance of disagreeing sensors, over their median squared 
 BORROWED = 30.0  # a start borrowed from the opposite pass has its variance multiplied by this
 
 
-@step
+@inlined
 def drop_if_adrift(memory: Memory, target: int, dt: float, belief: Floats) -> None:
     """After a long gap the prediction is no guide, and h is far from linear across it."""
     track = memory.tracks[target]

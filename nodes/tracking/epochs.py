@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nodes.jit import entry, step
+from nodes.jit import entry, inlined
 from nodes.messages import Codes, Floats
 from nodes.models.base import Measure
 from nodes.tracking import acquire, hindsight, keyframes, motion, noise, persistence
@@ -113,7 +113,7 @@ def advance(
     return first, epoch
 
 
-@step
+@inlined
 def _hear(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) -> bool:
     """Note the epoch's rows on their links, ready for a fix. Says if a sensor has come again."""
     site, target, repeated = memory.site[0], rows.target[first], False
@@ -135,7 +135,7 @@ def _hear(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) 
     return repeated
 
 
-@step
+@inlined
 def _follow(
     measure: Measure,
     memory: Memory,
@@ -167,7 +167,7 @@ def _follow(
     return fix
 
 
-@step
+@inlined
 def _learn(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) -> None:
     site = memory.site[0]
     for i in range(len(seen)):
@@ -177,7 +177,7 @@ def _learn(memory: Memory, rows: Rows, first: int, track: Record, seen: Records)
     persistence.watch(site, track, seen, memory.links)
 
 
-@step
+@inlined
 def _account(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) -> None:
     """Add each fitted reading to the keyframe, and count it."""
     site = memory.site[0]
@@ -191,7 +191,7 @@ def _account(memory: Memory, rows: Rows, first: int, track: Record, seen: Record
         site.outliers += one.count if one.rejected or link.stuck else 0.0
 
 
-@step
+@inlined
 def _conclude(site: Record, track: Record, opposite: Floats, following: bool) -> None:
     """The epoch's estimate, with the opposite pass's prediction if there is one."""
     belief = site.merged if hindsight.merge(site, track, opposite) else track.belief
@@ -203,7 +203,7 @@ def _conclude(site: Record, track: Record, opposite: Floats, following: bool) ->
         opposite[i] = site.prediction[i] if following else 0.0
 
 
-@step
+@inlined
 def _report(site: Record, track: Record, epochs: Epochs, epoch: int) -> None:
     position = confine(site, along(vector(track.position), vector(track.hedge), 1.0))
     scale = (

@@ -6,7 +6,7 @@ Every position comes from here: an epoch's, a new target's, a static target's an
 import math
 from typing import NamedTuple
 
-from nodes.jit import step
+from nodes.jit import inlined, step
 from nodes.models.base import Measure
 from nodes.tracking.linalg import (
     ORIGIN,
@@ -106,7 +106,7 @@ def _nominal(one: Record) -> float:
     return float(one.variance + one.crowd + one.bend)
 
 
-@step
+@inlined
 def _robust_step(site: Record, seen: Records, precision: Matrix, pull: Vector) -> Fix:
     """One linear step, whose `position` is the shift.
 

@@ -7,7 +7,7 @@ itself. A link whose last few residuals clearly disagree with the sensor's varia
 
 import math
 
-from nodes.jit import step
+from nodes.jit import inlined, step
 from nodes.tracking.fix import left_out
 from nodes.tracking.links import lower_median
 from nodes.tracking.records import Record, Records
@@ -46,7 +46,7 @@ def _variance_of(sensor: Record, link: Record) -> float:
     return max(sensor.variance * (1.0 + odds * ratio) / (1.0 + odds), _rounding(sensor, link))
 
 
-@step
+@inlined
 def hear(
     site: Record,
     track: Record,
@@ -98,7 +98,7 @@ def bound_by_roughness(track: Record, seen: Records, links: Records) -> None:
             one.variance = max(one.variance, 0.5 * (one.spread - signal))
 
 
-@step
+@inlined
 def learn(
     site: Record,
     track: Record,

@@ -16,7 +16,7 @@ from nodes.settings import Anchors, Settings
 from nodes.tracking.tracker import Tracker
 
 HISTORY = 4  # times the keyframes of a live tracker, to hold most records whole
-CHUNK = 1 << 16  # rows: passes work in pieces, which stay in the cache and bound the memory
+CHUNK = 1 << 15  # rows: passes work in pieces, which stay in the cache and bound the memory
 FIRST_PASS = 2  # chunks at the record's end: the backward pass goes on learning from all the rest
 
 
