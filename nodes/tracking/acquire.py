@@ -28,6 +28,7 @@ LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is 
 FOUND = 20.0  # the χ² that a new place must save: more than one reading can, or chance would
 FAR = 4.0  # z² of a reading that votes against the fix
 SCATTER = 4.0  # the variance of disagreeing sensors, over their median squared deviation
+FALSE_PACE = 0.02  # an interval this far below the first shows that the first was a gap
 BORROWED = 30.0  # a start borrowed from the opposite pass has its variance multiplied by this
 
 
@@ -41,6 +42,16 @@ def drop_if_adrift(memory: Memory, target: int, dt: float, belief: Floats) -> No
         prune(memory, target, math.inf)
         track.placed = track.released = False
         track.cycle *= 1.5  # or readings that come in bursts would never reveal their true cycle
+
+
+@step
+def drop_false_pace(track: Record, link: Record, interval: float) -> None:
+    """Start the time scale again if it was taken from a gap, as when a clock is first set."""
+    if 0.0 < interval < FALSE_PACE * link.interval:
+        link.interval = 0.0
+    if 0.0 < interval < FALSE_PACE * track.cycle:
+        track.cycle = track.process[motion.WALK] = 0.0
+        track.placed = track.released = False
 
 
 @step

@@ -92,6 +92,10 @@ def _improve(model: SensorModel, memory: Memory, heard: Indices, normal: Normal)
     wary = prior[free] + usual[free] / (1.0 + normal.totals.freedom)
     covariance, kept = _posterior(information, wary)
     fitted = covariance @ evidence
+    if size <= MANY:  # a shared error that may be absent is left out of the fit, but not the doubt
+        covariance, _ = _posterior(information, np.maximum(wary, usual[free] * (free >= 2 * size)))
+        gap = covariance @ evidence - fitted
+        covariance += np.outer(gap, gap)
     # Average the two hypotheses: these errors, or none.
     change, kept = flawed * fitted - values[free], flawed * kept
     covariance = flawed * (covariance + (1.0 - flawed) * np.outer(fitted, fitted))

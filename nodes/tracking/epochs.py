@@ -19,6 +19,7 @@ from nodes.tracking.search import confine
 from nodes.tracking.twins import compare_pairs
 
 LEARNED = 0.1  # weights and motion are learned, not known, which adds about this share of variance
+YOUNG = 4.0  # cycles in which the first intervals may turn out to have been a gap
 
 
 class Rows(NamedTuple):
@@ -126,10 +127,13 @@ def _hear(memory: Memory, rows: Rows, first: int, track: Record, seen: Records) 
         link = memory.links[index]
         if not sensor.variance:
             noise.meet(site, sensor)
+        if link.count and track.readings < YOUNG * track.links:
+            acquire.drop_false_pace(track, link, rows.time[row] - link.heard)
         noise.hear(site, track, sensor, link, rows.time[row], rows.value[row], rows.counts[row])
         if link.interval:
             repeated = True
-            track.cycle += 0.05 * (link.interval - track.cycle) if track.cycle else link.interval
+            change = 0.05 * (min(link.interval, 10.0 * track.cycle) - track.cycle)
+            track.cycle += change if track.cycle else link.interval
         observe_latest(seen[i], sensor, link, track)
         seen[i].link = index
     return repeated

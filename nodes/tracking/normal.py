@@ -12,9 +12,10 @@ from nodes.tracking import keyframes
 from nodes.tracking.fix import find_fix
 from nodes.tracking.linalg import dot, store, times, vector
 from nodes.tracking.records import Memory, Records
-from nodes.tracking.search import vague_prior
+from nodes.tracking.search import ROOM, vague_prior
 
 PLACES = 30.0  # errors that belong to a place recur, so all frames count as at most this many
+OPEN_HEIGHT = 2.0  # keyframes' worth of belief that heights vary as widely as they might
 LARGEST_SHARE = 6.0  # of z² that one link adds to τ², so that a blocked link does not set it
 
 
@@ -72,13 +73,21 @@ def _accumulate(
     site = memory.site[0]
     frames = min(site.frames, len(memory.frames))
     recurring = site.link_doubt * frames / PLACES
+    heights = height_sum = height_energy = 0.0
     for slot in range(frames):
         frame, seen = memory.frames[slot], room[: keyframes.load(memory, slot, room)]
         for one in seen:
             one.sensor = index[one.sensor]
         start = vector(frame.position)
         mean, prior = vague_prior(site, start[2], seen)
+        # Targets tend to keep to one height, which would otherwise soak up the anchors' offsets.
+        if site.dims == 3 and site.height_variance:
+            mean = mean[0], mean[1], site.height
+            prior = prior[0], 0.0, 0.0, prior[3], 0.0, site.height_variance
         fix = find_fix(measure, site, seen, mean, prior, start)
+        if site.dims == 3:
+            heights, height_sum = heights + 1.0, height_sum + fix.position[2]
+            height_energy += fix.position[2] ** 2 + fix.covariance[5]
         store(frame.position, fix.position)
         for a in seen:
             reach = times(fix.covariance, vector(a.slope))
@@ -103,3 +112,7 @@ def _accumulate(
             )
             for i in range(len(terms)):
                 sums[i] += terms[i]
+    if heights:
+        site.height = height_sum / heights
+        scatter = height_energy - height_sum * site.height
+        site.height_variance = (scatter + OPEN_HEIGHT * (ROOM * site.span) ** 2) / heights

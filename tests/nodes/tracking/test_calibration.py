@@ -111,3 +111,13 @@ def test_given_offsets_and_gains_are_used_as_given():
     result = locate(time, ranges, offsets={"S0": 3.0}, gains={"S0": 1.1})
     assert (sensor(result, 0)["offset"], sensor(result, 0)["gain"]) == (3.0, 1.1)
     assert sensor(result, 0)["noise_std"] == pytest.approx(0.022, rel=0.3)
+
+
+def test_an_unknown_height_does_not_soak_up_the_offsets():
+    time = clock(1200)
+    path = np.c_[6 + 3.6 * np.cos(time / 5), 4 + 2.4 * np.sin(time / 8), np.ones(1200)]
+    anchors = np.array([(x, y, 2.6) for x in (0, 6, 12) for y in (0, 8)])
+    ranges = distances(path, anchors) + np.random.default_rng(5).normal(0.2, 0.05, (1200, 6))
+    result = locate(time, ranges, anchors)
+    assert rms(positions(result) - path[:, :2]) < 0.03
+    assert rms(result.table["z"] - 1) < 0.15
