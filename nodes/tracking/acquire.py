@@ -28,7 +28,9 @@ LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is 
 FOUND = 20.0  # the χ² that a new place must save: more than one reading can, or chance would
 FAR = 4.0  # z² of a reading that votes against the fix
 SCATTER = 4.0  # the variance of disagreeing sensors, over their median squared deviation
-FALSE_PACE = 0.02  # an interval this far below the first shows that the first was a gap
+FALSE_PACE = (
+    2e-4  # an interval this far below the first, more than in any burst, shows it was a gap
+)
 BORROWED = 30.0  # a start borrowed from the opposite pass has its variance multiplied by this
 
 

@@ -85,16 +85,17 @@ def advance(
             track.placed = track.released = False  # so few sensors left no guess worth keeping
 
         # Until a sensor repeats there is no time scale, and so no motion.
-        following = track.placed and (track.released or repeated)
+        following, borrowed = track.placed and (track.released or repeated), False
         if following:
             fix = _follow(measure, memory, track, room[1], seen, dt, opposite)
             following = track.released = motion.is_sound(site, track)
         if following:
             site.scaled = True
             _learn(memory, rows, first, track, seen)
-        elif hindsight.holds(site, opposite) and track.cycle:
+        elif borrowed := hindsight.holds(site, opposite) and track.cycle > 0.0:
             fix = acquire.borrow(measure, site, track, seen, opposite)
-        else:
+        if not (following or (borrowed and motion.is_sound(site, track))):
+            track.released = False
             fix = acquire.place(measure, memory, track, room[1], seen)
             track.review = 0.0
         _account(memory, rows, first, track, seen)

@@ -114,7 +114,24 @@ def learn(
     sensor.stuck = link.stuck
     if link.stuck or sensor.copy:
         return
-    # The residual and its variance as they would be had the reading got its nominal weight.
+    z2, freedom = _standardised(site, track, sensor, link, one, error, spread)
+    energy = link.variance * z2 * freedom + scatter
+    _learn_link(site, link, one, error, energy, freedom + spare)
+    _learn_sensor(site, sensor, one, energy, freedom + spare, 1.0 if spare else CLIPPED)
+    _note_health(sensor, link, one)
+
+
+@inlined
+def _standardised(
+    site: Record,
+    track: Record,
+    sensor: Record,
+    link: Record,
+    one: Record,
+    error: float,
+    spread: float,
+) -> tuple[float, float]:
+    """A left-out residual's z² and degrees of freedom, had its reading got its nominal weight."""
     own, shared = link.variance / one.count + one.bend, sensor.shared / one.count
     freedom = (own + one.crowd) / (own + one.crowd + spread)
     z2 = (error * freedom) ** 2 / max(own + shared - spread * freedom, own * freedom)
@@ -125,9 +142,13 @@ def learn(
     z2 += MODESTY * max(1.0 - 2.0 * freedom, 0.0) / math.sqrt(sensor.readings)
     if track.links - track.copies <= site.dims:  # unchecked, a reading could pass for exact
         z2 = max(z2, UNCHECKED * spread / own)
-    energy = link.variance * z2 * freedom + scatter
-    freedom += spare
+    return z2, freedom
 
+
+@inlined
+def _learn_link(
+    site: Record, link: Record, one: Record, error: float, energy: float, freedom: float
+) -> None:
     share = RECENT * freedom / (1.0 + RECENT * (freedom - 1.0))
     recent = link.recent or link.variance
     sample = min(energy / freedom, LARGEST_Z2 * max(link.variance, recent))
@@ -136,19 +157,28 @@ def learn(
     link.jitter += RECENT * (change - link.jitter)
     link.residual = error
 
+
+@inlined
+def _learn_sensor(
+    site: Record, sensor: Record, one: Record, energy: float, freedom: float, clipped: float
+) -> None:
+    """Add to Q₀ and Q₁, with forgetting."""
     memory = min(site.memory, FIRST_FREEDOM + YOUTH * sensor.readings)
     keep = memory / (memory + one.count)
     sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
-    sensor.freedom = keep * sensor.freedom + freedom * (1.0 if spare else CLIPPED)
+    sensor.freedom = keep * sensor.freedom + freedom * clipped
     sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)
 
+
+@inlined
+def _note_health(sensor: Record, link: Record, one: Record) -> None:
     share = max(REPORTED, one.count / (sensor.readings + one.count))
     changed = max(link.variance, sensor.current) > 3.0 * min(link.variance, sensor.current)
     sensor.current += max(share, 2.0 * RECENT * changed) * (link.variance - sensor.current)
     sensor.bias += share * ((0.0 if one.rejected else one.residual) - sensor.bias)
+    sensor.spikes += 0.2 * REPORTED * (one.rejected - sensor.spikes)
     if sensor.readings > SETTLED_READINGS:
         sensor.best = min(sensor.variance, sensor.best or sensor.variance)
-    sensor.spikes += 0.2 * REPORTED * (one.rejected - sensor.spikes)
 
 
 @step
