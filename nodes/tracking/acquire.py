@@ -70,7 +70,7 @@ def place(measure: Measure, memory: Memory, track: Record, room: Records, seen: 
     track.placed = site.noise > 0.0  # otherwise every reading so far is the same
     for _ in range(60 if track.placed else 0):
         fix = search(measure, site, track, latest)
-        if site.scaled or _mostly_fit(site, latest):
+        if site.scaled or _mostly_fit(memory, latest):
             break
         _rescale(memory, latest, 4.0 * site.noise)
     motion.place(track, fix.position, fix.covariance)
@@ -185,12 +185,13 @@ def refine(measure: Measure, memory: Memory, track: Record, room: Records) -> No
 
 
 @step
-def _mostly_fit(site: Record, seen: Records) -> bool:
+def _mostly_fit(memory: Memory, seen: Records) -> bool:
     """Whether clearly more readings fit than any position could be made to."""
-    fitting = 0
+    site, fitting = memory.site[0], 0
     for one in seen:
-        fitting += one.residual**2 < 4.0 * one.variance
-    needed = min(max(site.dims + 2, 0.6 * len(seen)), len(seen) - (len(seen) > 3))
+        given = memory.sensors[one.sensor].known > 0.0  # then no other scale would fit it better
+        fitting += given or one.residual**2 < 4.0 * one.variance
+    needed = min(max(site.dims + 2, 0.6 * len(seen)), len(seen) - (len(seen) > site.dims + 1))
     return bool(len(seen) <= site.dims or fitting >= needed)
 
 

@@ -28,7 +28,9 @@ def reports(memory: Memory, names: list[str]) -> dict[str, SensorReport]:
     if not weight.any():  # no reading has yet differed from another
         weight[~silent] = 1.0
     weight /= weight.sum() or 1.0
-    peers = float(np.median(noise[noise > 0])) if noise.any() else 0.0
+    peers = 0.0
+    if len(known := np.sort(noise[noise > 0])):  # where half are wild, the peers are the other half
+        peers = float(min(np.median(known), NOISY**2 * known[(len(known) - 1) // 2]))
     offset = sensors["offset"] - (sensors["gain"] - 1.0) * site["datum"]
     return {
         name: SensorReport(

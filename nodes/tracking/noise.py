@@ -152,7 +152,7 @@ def _learn_link(
     share = RECENT * freedom / (1.0 + RECENT * (freedom - 1.0))
     recent = link.recent or link.variance
     sample = min(energy / freedom, LARGEST_Z2 * max(link.variance, recent))
-    link.recent = max(recent + share * (sample - recent), FINEST * site.noise)
+    link.recent = max(recent + share * (sample - recent), _floor(site))
     change = min(0.5 * (error - link.residual) ** 2 * one.count, LARGEST_Z2 * link.variance)
     link.jitter += RECENT * (change - link.jitter)
     link.residual = error
@@ -167,7 +167,7 @@ def _learn_sensor(
     keep = memory / (memory + one.count)
     sensor.energy = keep * sensor.energy + min(energy, LARGEST_Z2 * freedom * sensor.variance)
     sensor.freedom = keep * sensor.freedom + freedom * clipped
-    sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, FINEST * site.noise)
+    sensor.variance = sensor.known or max(sensor.energy / sensor.freedom, _floor(site))
 
 
 @inlined
@@ -192,6 +192,12 @@ def _watch_repeats(
     elif min(link.repeats, track.changes - link.changes) >= STUCK_REPEATS:
         moved = abs(expected - link.held) - 2.0 * (sensor.step or site.step)
         link.stuck |= moved > 0.0 and moved**2 > STUCK_Z2 * 2.0 * spread + sensor.variance
+
+
+@step
+def _floor(site: Record) -> float:
+    """The site's first scale may come from a wild reading, but its finest step cannot."""
+    return float(FINEST * min(site.noise, 1e4 * site.step**2 or site.noise))
 
 
 @step

@@ -195,3 +195,28 @@ def test_one_round_far_from_the_rest_changes_little(online, gap, end):
     time[1 if end == "first" else -1 :] += gap
     result = fuse(time, values, online=online)
     assert rms((result.table["value"] - signal)[20:-1]) < 1.5 * clean
+
+
+def test_wild_sensors_are_named_even_when_they_are_half_of_all():
+    time, _, values = swell()
+    values[:, 2:4] += np.random.default_rng(7).normal(0, 5, (600, 2))
+    result = fuse(time, values[:, :4])
+    assert [sensor(result, i)["status"] for i in range(4)] == ["ok", "ok", "noisy", "noisy"]
+
+
+@both_modes
+@pytest.mark.parametrize("kind", ["range", "array"])
+def test_a_wild_first_epoch_leaves_no_trace(online, kind):
+    (time, truth, values), run = (walk(), locate) if kind == "range" else (swell(), fuse)
+    values[0, 0], values[0, 3:] = 65535, np.nan
+    result = run(time, values, online=online)
+    estimate = positions(result) if kind == "range" else result.table["value"]
+    assert rms((estimate - truth)[300:]) < 0.08
+    assert sensor(result, 4)["noise_std"] < 0.3
+
+
+def test_a_given_noise_that_the_first_epoch_belies_does_no_harm():
+    time, path, ranges = walk()
+    ranges[0] += [1, 0, 0, np.nan, np.nan, np.nan]
+    result = locate(time, ranges, noise=0.1, online=True)
+    assert rms((positions(result) - path)[20:]) < 0.08
