@@ -22,8 +22,10 @@ class Clock:
     whole: bool = False
     """Whether all such numbers are whole."""
     dates: bool = False
+    of_day: bool = False
+    """Whether times are written as 14:03:22. They are seconds since midnight."""
     digits: int = 6
-    """The decimals of a second that dates need: 0, 3, 6 or 9."""
+    """The decimals of a second that dates or times of day need: 0, 3, 6 or 9."""
     zone: str | int | None = None
     """The dates' zone, by name or as seconds east of UTC. With one, columns are in UTC."""
     separator: str = "T"

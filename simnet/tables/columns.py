@@ -25,8 +25,10 @@ _IDENTITY = re.compile(
     r"(target|tag|beacon|device|asset|badge|ble|bt)?(mac)?(address|addr|uuid|name)?"
     r"|(device|asset|badge)id"
 )
+# Names of a row or a column that a spreadsheet has worked out from the others.
+_AGGREGATE = re.compile(r"(sub|grand)?totals?|sum|summe|gesamt|mean|average|avg|median|count")
 _UNIT = re.compile(r"(?:\s*[(\[](.*)[)\]]|[_ /](m|cm|mm|ft|s|ms|us|ns|dbm|utc))$")
-_UNIT_WORDS = {"µs": "us", "μs": "us", "sec": "s", "inch": "in", "feet": "ft"}
+UNIT_WORDS = {"µs": "us", "μs": "us", "sec": "s", "inch": "in", "feet": "ft"}
 
 
 @lru_cache(maxsize=4096)
@@ -39,12 +41,16 @@ def stated_unit(name: str) -> str | None:
     """The unit of length or time in a column's name, as in `range [mm]` or `time_ms`."""
     found = _UNIT.search(name.strip().casefold())
     unit = (found[1] or found[2] or "").strip() if found else ""
-    unit = _UNIT_WORDS.get(unit, unit)
+    unit = UNIT_WORDS.get(unit, unit)
     return unit if unit in METRES or unit in NANOSECONDS else None
 
 
 def may_name_targets(name: str) -> bool:
     return bool(spelling(name) and _IDENTITY.fullmatch(spelling(name)))
+
+
+def is_aggregate(name: str) -> bool:
+    return bool(_AGGREGATE.fullmatch(spelling(name)))
 
 
 def roles_among(names: Iterable[str], form: Format) -> set[Role]:

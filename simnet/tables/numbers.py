@@ -8,6 +8,7 @@ import polars as pl
 from nodes.errors import InputError
 from simnet.tables.block import Block, Mask
 from simnet.tables.format import Format
+from simnet.tables.units import Units
 
 ABSENT = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "unavailable", "unknown")
 MARKS = {"point": ".", "comma": ","}
@@ -21,11 +22,12 @@ _NUMBER = {
 
 
 class Numbers:
-    """Parses the numeric columns of one table, and remembers each one's decimal mark."""
+    """Parses the numeric columns of one table, and remembers each one's decimal mark and unit."""
 
     def __init__(self, form: Format) -> None:
         self._given = MARKS.get(form.decimal or "")
         self._marks: dict[str, str] = {}
+        self.units = Units()
 
     def parse(
         self, block: Block, names: Sequence[str], beside: Sequence[str] = ()
@@ -41,6 +43,9 @@ class Numbers:
             for i, column in enumerate(columns)
             if column.null_count() > cells[i].null_count()
         }
+        for i in odd:
+            if (bare := self.units.strip(block, cells[i], odd[i], columns[i].count())) is not None:
+                cells[i], odd[i] = bare, bare.drop_nulls()
         unmarked = [c for c in cells if c.dtype == pl.String and c.name not in self._marks]
         if self._given:
             self._marks |= {column.name: self._given for column in unmarked}

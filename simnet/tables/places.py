@@ -14,7 +14,7 @@ from nodes.settings import Anchors
 from simnet.clock import Clock
 from simnet.result import Table
 from simnet.tables.block import Block, Rejects
-from simnet.tables.columns import find_column, require_column, spelling, stated_unit
+from simnet.tables.columns import find_column, is_aggregate, require_column, spelling
 from simnet.tables.convert import anchors_table, named
 from simnet.tables.format import METRES, PLAIN, Format, Role
 from simnet.tables.names import Names
@@ -41,10 +41,11 @@ def read_anchors(source: Source, form: Format = PLAIN) -> Anchors:
             columns, positions = _coordinates(block, numbers, form)
             sensor = _anchor_names(block, form)
             codes, absent = names.codes(block.frame[sensor]), np.isnan(positions)
+            footer = np.array([*map(is_aggregate, names.names), False]).take(codes)
             lacking = {name: ("a number", absent[:, i]) for i, name in enumerate(columns)}
-            lacking[sensor] = ("a name", codes < 0)
-            bad = ~block.sound() | absent.any(axis=1) | (codes < 0)
-            for row in np.flatnonzero(bad & ~absent.all(axis=1)).tolist():
+            lacking[sensor] = ("an anchor's name", (codes < 0) | footer)
+            bad = ~block.sound() | absent.any(axis=1) | (codes < 0) | footer
+            for row in np.flatnonzero(bad & ~absent.all(axis=1) & ~footer).tolist():
                 raise InputError(f"{sheet.label}, {block.fault(row, lacking)}. Mend or remove it.")
             rejects.add(block.without_empty(bad), partial(block.fault, lacking=lacking))
             known = names.names
@@ -168,7 +169,8 @@ def _coordinates(block: Block, numbers: Numbers, form: Format) -> tuple[list[str
     columns = [require_column(label, names, axis, form) for axis in axes]
     columns += filter(None, [find_column(label, names, "z", form)])
     parsed = numbers.parse(block, columns)
-    scales = [METRES.get(form.anchor_unit or stated_unit(name) or "", 1.0) for name in columns]
+    units = (form.anchor_unit or numbers.units.among(block, name, METRES) for name in columns)
+    scales = [METRES[unit or "m"] for unit in units]
     positions = np.column_stack([column.to_numpy() for column in parsed]) * scales
     positions[~(np.abs(positions) < FARTHEST)] = np.nan
     has_z = any(z.count() or unreadable(block.frame[z.name], z).any() for z in parsed[2:])

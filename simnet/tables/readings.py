@@ -3,6 +3,7 @@
 import logging
 import shlex
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,6 @@ from simnet.tables.columns import (
     may_name_targets,
     quoted,
     require_column,
-    stated_unit,
 )
 from simnet.tables.format import METRES, PLAIN, Format, Role
 from simnet.tables.names import NO_NAME, Names
@@ -116,10 +116,13 @@ class _Reader:
                 )
 
     def _long(self, block: Block, target: Codes, timed: str, named: str, valued: str) -> Columns:
-        value = self._values(self._numbers.parse(block, [valued], [timed])[0])
+        wanted = self._sensors.wanted_rows(block.frame[named])
+        if not wanted.all():  # ignored sensors may have other units and other decimal marks
+            kept = pl.when(pl.Series(wanted)).then(block.frame[valued]).alias(valued)
+            block = replace(block, frame=block.frame.with_columns(kept))
+        value = self._values(block, self._numbers.parse(block, [valued], [timed])[0])
         time = self._times.parse(block, self._numbers, [valued])
         timeless, valueless = np.isnan(time), ~(np.abs(value) < LARGEST)
-        wanted = self._sensors.wanted_rows(block.frame[named])
         good = wanted & block.sound() & ~timeless & ~valueless
         sensor = self._sensors.of_rows(block, named, good)
         good &= sensor != NO_NAME
@@ -147,8 +150,10 @@ class _Reader:
             if code is not None:
                 names.append(numbers.name)
                 codes.append(code)
-                values.append(self._values(numbers))
+                values.append(self._values(block, numbers))
                 junk.append(words)
+        if not self._lengths:
+            self._numbers.units.refuse_mixed(block, names)
         sensor = np.array(codes, np.int32)
         value = np.stack(values, axis=1) if values else np.empty((len(time), 0))
         good = (np.abs(value) < LARGEST) & (block.sound() & ~np.isnan(time))[:, None]
@@ -173,9 +178,11 @@ class _Reader:
         rows, columns = np.nonzero(good)
         return time[rows], target[rows], sensor[columns], value[good]
 
-    def _values(self, numbers: pl.Series) -> Floats:
-        unit = self._form.unit or stated_unit(numbers.name)
-        if not self._lengths or unit not in METRES:
+    def _values(self, block: Block, numbers: pl.Series) -> Floats:
+        if not self._lengths:
+            return numbers.to_numpy()
+        unit = self._form.unit or self._numbers.units.among(block, numbers.name, METRES)
+        if unit is None:
             return numbers.to_numpy()
         self._unit = unit
         return (numbers * METRES[unit]).to_numpy()

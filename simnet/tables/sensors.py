@@ -12,10 +12,11 @@ from nodes.errors import InputError
 from nodes.messages import Codes
 from simnet.names import matches
 from simnet.tables.block import Block, Mask
-from simnet.tables.columns import listed, quoted, require_column, spelling
+from simnet.tables.columns import is_aggregate, listed, quoted, require_column, spelling
 from simnet.tables.format import Format
 from simnet.tables.names import Names, clean_name
 from simnet.tables.numbers import as_numeric_or_text
+from simnet.tables.units import UNIT
 
 # Columns of a wide table that count or date its rows.
 BOOKKEEPING = re.compile(r"unnamed\d+|index|row|seq|sequence|id|date|datetime|timestamp|epoch")
@@ -67,7 +68,12 @@ class Sensors:
         """The columns of a wide table that may be sensors, to judge by their names."""
         columns = [name for name in columns if name.strip() and not self._ignores(clean_name(name))]
         if self._anchors is None:
-            return [name for name in columns if not BOOKKEEPING.fullmatch(spelling(name))]
+            columns = [name for name in columns if not BOOKKEEPING.fullmatch(spelling(name))]
+            if not all(map(is_aggregate, columns)) and "value" not in self._form.columns:
+                self._left_out |= dict.fromkeys(filter(is_aggregate, columns))
+            return [
+                name for name in columns if not is_aggregate(name) or name not in self._left_out
+            ]
         found = {name: self._sensor_in(name) for name in columns}
         unheard = self._anchors - set(found.values())
         if unheard == self._anchors:
@@ -147,4 +153,4 @@ def _text(cells: pl.Series) -> pl.Series:
 
 
 def _has_numbers(cells: pl.Series) -> bool:
-    return bool(cells.str.contains(r"^\s*[-+]?\d[\d.,eE+-]*\s*$").any())
+    return bool(cells.str.contains(rf"^\s*[-+]?\d[\d.,eE+-]*\s*({UNIT})?\s*$").any())

@@ -1,5 +1,6 @@
 """The time column of one table: which kind it is, and its cells as seconds."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from nodes.errors import InputError
 from nodes.messages import Floats
 from simnet.clock import BILLION, Clock
 from simnet.tables.block import Block
-from simnet.tables.columns import require_column, spelling, stated_unit
+from simnet.tables.columns import require_column, spelling
 from simnet.tables.dates import Dates, looks_like_date
 from simnet.tables.format import NANOSECONDS, Format
 from simnet.tables.numbers import Numbers
@@ -24,6 +25,7 @@ LARGEST_SECONDS = 1e11  # three thousand years: a larger number counts something
 LARGEST_TICKS = 2.0**63
 EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
 SPREADSHEET_DAYS = (36_000, 60_000)  # 1998 to 2064, counted from 1900
+TIMES_OF_DAY = ("%H:%M:%S%.f", "%I:%M:%S%.f %p", "%I:%M %p")  # a bare 14:03 may be minutes
 
 
 class Times:
@@ -33,6 +35,8 @@ class Times:
         self._form, self._name = form, ""
         self._dates = Dates(sheet, form, self._cells)
         self._clock: Clock | None = None
+        self._latest = np.nan
+        """The time of day in the last row."""
 
     @property
     def clock(self) -> Clock:
@@ -47,7 +51,9 @@ class Times:
         """What a cell should be, for messages."""
         if self._form.timezone:
             return f"one moment in {self._form.timezone}"
-        return "a date and time" if self.clock.dates else "a number of seconds or a date and time"
+        if self.clock.of_day:
+            return "a time of day"
+        return "a date and time" if self.clock.dates else "seconds, a date and time, or hh:mm:ss"
 
     def column(self, block: Block) -> str:
         """The name of the time column."""
@@ -60,13 +66,16 @@ class Times:
         cells = self._cells(block)
         if self._clock.dates if self._clock else _holds_dates(cells):
             return self._from_dates(self._dates.parse(block))
+        if self._clock.of_day if self._clock else _holds_times_of_day(cells):
+            return self._from_times_of_day(block, _since_midnight(cells))
         if cells.dtype == pl.Duration:
             return np.asarray(cells.dt.total_nanoseconds().to_numpy() / BILLION)
         floats = numbers.parse(block, [self._name], beside)[0]
         ticks = floats.to_numpy()
         known = np.abs(ticks) < LARGEST_TICKS
         if self._clock is None and known.any():
-            self._clock = self._numeric_clock(block, ticks, np.flatnonzero(known))
+            unit = self._form.time_unit or numbers.units.among(block, self._name, NANOSECONDS)
+            self._clock = self._numeric_clock(block, ticks, np.flatnonzero(known), unit)
         if (clock := self._clock) is None:
             return np.full(len(ticks), np.nan)
         seconds = clock.seconds(ticks if known.all() else np.where(known, ticks, np.nan))
@@ -97,15 +106,28 @@ class Times:
         if not len(known):
             return np.full(len(instants), np.nan)
         clock = self._clock or Clock(_midnight(_typical(known) / BILLION), dates=True, digits=0)
-        while (known // (step := 10 ** (9 - clock.digits)) * step != known).any():
-            clock = replace(clock, digits=clock.digits + 3)
-        self._clock = clock
+        self._clock = _with_digits(clock, known)
         return np.asarray((instants - clock.origin * BILLION).to_numpy() / BILLION)
 
-    def _numeric_clock(self, block: Block, ticks: Floats, rows: NDArray[np.intp]) -> Clock:
+    def _from_times_of_day(self, block: Block, instants: pl.Series) -> Floats:
+        """Without dates, rows that pass midnight look just like rows out of order."""
+        clock = self._clock or Clock(of_day=True, digits=0)
+        self._clock = _with_digits(clock, instants.drop_nulls().to_numpy())
+        seconds = np.asarray(instants.to_numpy() / BILLION)
+        rows = np.flatnonzero(~np.isnan(seconds))
+        known = np.r_[self._latest, seconds[rows]]
+        for row in rows[np.abs(np.diff(known)) > DAY / 2][:1].tolist():
+            raise InputError(
+                f"{block.cell(row, self._name)} is over 12 hours from the time before it, so it "
+                "may be of another day. Add a date column."
+            )
+        self._latest = known[-1]
+        return seconds
+
+    def _numeric_clock(
+        self, block: Block, ticks: Floats, rows: NDArray[np.intp], unit: str | None
+    ) -> Clock:
         typical = _typical(ticks[rows])
-        stated = stated_unit(self._name)
-        unit = self._form.time_unit or (stated if stated in NANOSECONDS else None)
         example = block.cell(int(rows[len(rows) // 2]), self._name)
         if unit is None and _looks_like_days(ticks[rows[:SURVEY]]):
             raise InputError(
@@ -127,8 +149,32 @@ class Times:
 def _holds_dates(cells: pl.Series) -> bool:
     if cells.dtype != pl.String:
         return cells.dtype in (pl.Datetime, pl.Date)
+    return _outnumber_numbers(cells, lambda sample: sum(map(looks_like_date, sample)))
+
+
+def _holds_times_of_day(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and _outnumber_numbers(
+        cells, lambda sample: _since_midnight(sample).count()
+    )
+
+
+def _outnumber_numbers(cells: pl.Series, count: Callable[[pl.Series], int]) -> bool:
     sample = cells.drop_nulls().gather_every(len(cells) // SAMPLE + 1).str.strip_chars()
-    return bool(sum(map(looks_like_date, sample)) > sample.cast(pl.Float64, strict=False).count())
+    return count(sample) > sample.cast(pl.Float64, strict=False).count()
+
+
+def _since_midnight(cells: pl.Series) -> pl.Series:
+    """In nanoseconds, and null where a cell is no time of day."""
+    text = pl.lit(cells.cast(pl.String)).str.strip_chars().str.replace(",", ".", literal=True)
+    times = (text.str.to_time(pattern, strict=False) for pattern in TIMES_OF_DAY)
+    return pl.select(pl.coalesce(times).cast(pl.Int64)).to_series()
+
+
+def _with_digits(clock: Clock, nanoseconds: NDArray[np.int64]) -> Clock:
+    """The clock, with enough decimals for these times."""
+    while (nanoseconds // (step := 10 ** (9 - clock.digits)) * step != nanoseconds).any():
+        clock = replace(clock, digits=clock.digits + 3)
+    return clock
 
 
 def _looks_like_days(times: Floats) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nodes.errors import InputError
-from simnet.clock import SECONDS, Clock
+from simnet.clock import BILLION, SECONDS, Clock
 from simnet.result import Table
 from simnet.tables.atomic import FilePath, atomic_path, check_output
 from simnet.tables.names import FORMULA, guard
@@ -108,9 +108,13 @@ def _zoned(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
 def _stamped(frame: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     """Whole seconds without a point, and dates as ISO 8601 text."""
     time = pl.col("time")
+    pattern = "%H:%M:%S" + (f".%{clock.digits}f" if clock.digits else "")
+    if clock.of_day:
+        of_day = (time * BILLION).round().cast(pl.Int64).cast(pl.Time)
+        return frame.with_columns(of_day.dt.to_string(pattern))
     if not clock.dates:
         return frame.with_columns(time.cast(pl.Int64)) if clock.whole else frame
-    pattern = f"%Y-%m-%d{clock.separator}%H:%M:%S" + (f".%{clock.digits}f" if clock.digits else "")
+    pattern = f"%Y-%m-%d{clock.separator}{pattern}"
     if clock.zone in (0, "UTC"):
         pattern += "Z"
     elif isinstance(clock.zone, int):

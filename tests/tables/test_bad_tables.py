@@ -3,14 +3,22 @@
 import gzip
 import io
 import json
-from contextlib import suppress
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simnet import InputError
-from simnet.tables import Format, read_anchors, read_readings, read_track, read_truth
+from simnet.tables import (
+    Format,
+    anchors_table,
+    read_anchors,
+    read_readings,
+    read_track,
+    read_truth,
+    readings_table,
+)
 
 
 def file(content):
@@ -24,7 +32,7 @@ def test_bad_rows_are_counted_and_the_first_few_named_by_line(caplog):
     assert (record.readings.value.tolist(), record.invalid) == ([1, 2], 7)
     assert caplog.messages == [
         "readings: skipped 7 bad entries: line 6: value 'x' is not a number; line 7: time 'y' is "
-        "not a number of seconds or a date and time; line 8: sensor is empty; line 9: more cells "
+        "not seconds, a date and time, or hh:mm:ss; line 8: sensor is empty; line 9: more cells "
         "than the header's 4; line 10: value 'inf' is not a number; and 2 more."
     ]
 
@@ -56,6 +64,11 @@ def test_a_key_or_a_type_may_first_appear_late_in_json_lines(last):
         ("0,a,1\n1,a,2", "no time column"),
         ("time,sensor,level\n0,a,1", "--column value="),
         ("time,sensor,range,rssi\n0,a,1,-60", "--column value="),
+        ("time,sensor,value\n0,a,21 °C\n0,b,45 %", "line 3: value '45 %' is not in °C.*--ignore"),
+        ("time,a,b\n0,21 °C,70 °F", "'a' is in °C and 'b' is in °F"),
+        ("time,a\n5 min,1", "'time' is in min, which is none of s, ms"),
+        ("time,a\n23:59:59,1\n00:00:01,2", "line 3: time '00:00:01'.*date column"),
+        ("time,a\n14:03,1", "hh:mm:ss"),
         ("time,a,a\n0,1,2", "2 columns are named 'a'"),
         ("time,probe,temp\n0,a,20.1\n1,b,20.2\n2,a,20.3\n3,b,20.4", "--column sensor=probe"),
         ("time,node,t1,h\n0,1,2.1,5\n0,2,2.2,6\n1,1,2.3,7\n1,2,2.4,8", "--column sensor=node"),
@@ -159,6 +172,8 @@ def test_extra_columns_and_ignored_sensors_are_left_out():
         ("sensor,x,y,z\na,1,2,3\nb,4,5,", "line 3: z is empty"),
         ("sensor,x,y,z\na,1,2,high\nb,4,5,low", "line 2: z 'high' is not a number"),
         ("sensor,x,y\na,1,2\na,1,3", "line 3: sensor 'a' has two positions"),
+        ("sensor,x,y\na,59.9°,10.7°", "'x' is in °, which is none of m, cm"),
+        ("sensor,x,y\na,1 m,2 m\nb,90 cm,3 m", "line 3: x '90 cm' is not in m"),
         ("sensor,lat,lon\na,59.9,10.7", "latitudes and longitudes"),
         (
             "sensor,x,y\na,59.9139,10.7522\nb,59.9141,10.7525",
@@ -169,6 +184,28 @@ def test_extra_columns_and_ignored_sensors_are_left_out():
 def test_anchors_that_are_refused(content, cause):
     with pytest.raises(InputError, match=cause):
         read_anchors(file(content))
+
+
+@pytest.mark.parametrize("footer", ["Total,4,6", "SUM:,4,", "Average,2,3", "Grand total,,"])
+def test_a_footer_is_no_anchor(footer, caplog):
+    assert read_anchors(file(f"sensor,x,y\na,1,2\nb,3,4\n{footer}")).names == ("a", "b")
+    assert "skipped 1 bad entry: line 4" in caplog.text
+
+
+def test_a_column_of_means_is_no_sensor_unless_it_is_the_only_one(caplog):
+    assert read_readings(file("time,a,b,Mean\n0,1,3,2")).sensors == ("a", "b")
+    assert "no sensor's: 'Mean'" in caplog.text
+    assert read_readings(file("time,mean\n0,2")).sensors == ("mean",)
+
+
+def test_a_stray_unit_is_a_bad_cell():
+    record = read_readings(file("time,a\n0,1\n1,2\n2,300 cm\n3,4x"), lengths=True)
+    assert (record.readings.value.tolist(), record.invalid) == ([1, 2], 2)
+
+
+def test_ranges_in_dbm_name_the_model():
+    with pytest.raises(InputError, match="--model rssi"):
+        read_readings(file("time,a\n0,-60 dBm"), lengths=True)
 
 
 @pytest.mark.parametrize(
@@ -184,9 +221,29 @@ CELLS = [
     *("", " ", "0", "1.5", "1,5", "1.234", '"1,234"', "-", "nan", "inf", "1e308", "1e30", "a", '"'),
     *("2024-03-01", "01/02/2024 10:00", "2024-03-01T10:00:00+99:99", "10:00", "31 Foo 2024"),
     *("1711029906123", "99999999999999999999", "\0", "%", "{", "٣", "2024-03-01 1:00 pm"),
+    *("1.5 m", "2,5cm", "21 °C", ". s", "10:00:00.5", "23:59:60", "Total"),
 ]
 VALUES = st.sampled_from([*CELLS, None, 1, 2.5, True, [1], {"a": 1}, 10**30, 1711029906123])
-READERS = st.sampled_from([read_readings, read_anchors, read_truth, read_track])
+READERS = st.sampled_from(
+    [
+        lambda source: readings_table(read_readings(source).readings),
+        lambda source: anchors_table(read_anchors(source)),
+        read_truth,
+        lambda source: read_track(source)[0],
+    ]
+)
+
+
+def is_sound_or_refused(reader, source):
+    """Either rows of finite numbers in time order, or a message of one line."""
+    try:
+        table = reader(source)
+    except InputError as error:
+        return len(str(error).splitlines()) == 1
+    sizes = set(map(len, table.values()))
+    time = table.get("time", np.zeros(1))
+    finite = all(np.isfinite(table[key]).all() for key in {"time", "value", "x", "y"} & set(table))
+    return len(sizes) == 1 and 0 not in sizes and finite and (time[1:] >= time[:-1]).all()
 
 
 @settings(max_examples=300)
@@ -196,7 +253,7 @@ READERS = st.sampled_from([read_readings, read_anchors, read_truth, read_track])
     st.lists(st.lists(VALUES, min_size=2, max_size=5), max_size=5),
     st.sampled_from([",", ";", "json", "dict"]),
 )
-def test_no_table_crashes_a_reader(reader, header, rows, form):
+def test_any_table_is_read_soundly_or_refused(reader, header, rows, form):
     names = header.split(",")
     if form == "json":
         source = file("\n".join(json.dumps(dict(zip(names, row, strict=False))) for row in rows))
@@ -204,12 +261,10 @@ def test_no_table_crashes_a_reader(reader, header, rows, form):
         source = {name: [row[i % len(row)] for row in rows] for i, name in enumerate(names)}
     else:
         source = file("\n".join(form.join(map(str, row)) for row in [names, *rows]))
-    with suppress(InputError):
-        reader(source)
+    assert is_sound_or_refused(reader, source)
 
 
 @settings(max_examples=100)
 @given(READERS, st.sampled_from([b"", b"time,a\n", b"\xff\xfe", b"{", b"\x1f\x8b"]), st.binary())
-def test_no_bytes_crash_a_reader(reader, start, rest):
-    with suppress(InputError):
-        reader(file(start + rest))
+def test_any_bytes_are_read_soundly_or_refused(reader, start, rest):
+    assert is_sound_or_refused(reader, file(start + rest))

@@ -184,6 +184,20 @@ def test_units_of_length_come_from_options_or_from_the_header():
     assert read_truth({"time": [0], "x": [10], "y": [0]}, Format(anchor_unit="ft"))["x"] == [3.048]
 
 
+def test_units_after_the_numbers():
+    def read(table, lengths=True, **form):
+        readings = read_readings(io.StringIO(table), Format(**form), lengths=lengths).readings
+        return readings.time.tolist(), readings.value.tolist()
+
+    assert read("time,sensor,value\n0,a,6.38 m\n1,a,NA\n2,a,7m") == ([0, 2], [6.38, 7])
+    assert read("time;a;b\n500 ms;1.234,5 mm;62,5\xa0cm") == ([0.5, 0.5], [1.2345, 0.625])
+    assert read("time,a,b\n" + "0,-2.5 °C,3°C\n1,-2 °C,3°C\n" * 2, False)[1][:2] == [-2.5, 3]
+    mixed = "time,sensor,value\n0,damp,45 %\n0,warm,21.5 °C"
+    assert read(mixed, False, ignore=("damp",)) == ([0], [21.5])
+    anchors = read_anchors(io.StringIO("sensor,x,y\na,150 cm,-2 m\nb,0,1 m"))
+    assert anchors.positions.tolist() == [[1.5, -2], [0, 1]]
+
+
 def test_anchors_named_by_a_pandas_index():
     assert read_anchors(pd.DataFrame({"x": [0, 1], "y": [2, 3]}, ["a", "b"])).names == ("a", "b")
 

@@ -52,6 +52,8 @@ def test_ways_to_write_one_moment(time):
     [
         ["0.1", "12.345678901"],
         ["5", "10"],
+        ["09:03:22", "14:03:23"],
+        ["14:03:22.100", "14:03:22.123"],
         ["1711029906.123456", "1711029907.5"],
         ["1711029906123", "1711029906124"],
         ["1711029906123456789", "1711029906123456790"],
@@ -91,6 +93,18 @@ def test_date_and_time_in_two_columns():
     assert epoch_seconds(read_readings(io.StringIO("Date,Time,a\n21/03/2024,14:05:06,1"))) == [
         MOMENT
     ]
+
+
+@pytest.mark.parametrize("time", ["14:03:22.5", " 14:03:22,500", "2:03:22.5 PM"])
+def test_times_of_day_are_seconds_since_midnight(time):
+    assert epoch_seconds(record_of(time, "noon", "9:00:00")) == [32400, 50602.5]
+    assert epoch_seconds(read_readings({"time": [dt.time(9)], "a": [1]})) == [32400]
+
+
+def test_midnight_is_noticed_between_blocks(monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_SIZE", 20)
+    with pytest.raises(InputError, match="date column"):
+        record_of("23:59:59", "00:00:00")
 
 
 def test_summer_time_adds_no_hour():
