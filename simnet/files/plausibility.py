@@ -15,6 +15,7 @@ from nodes.errors import InputError
 from nodes.messages import Floats, Readings
 from nodes.record import fuse_record
 from nodes.settings import Anchors, Settings
+from simnet.files.likeness import check_likeness
 from simnet.tables import Format, Record
 from simnet.tables.columns import listed
 from simnet.tables.format import METRES
@@ -33,6 +34,7 @@ HOPELESS = 200.0  # so far that no bearing could be found
 
 TRIAL = 500  # readings that are fitted in each unit
 POOR_FIT, GOOD_FIT = 0.1, 0.04  # residuals, as a share of the site
+BETTER = 2.0  # times: blocked links and offsets hardly ever fit another unit so much better
 
 
 def check_readings(
@@ -45,7 +47,9 @@ def check_readings(
             f"{record.label}: the values are positive, typically {np.median(value):.4g}, but RSSI "
             "is in dBm. For ranges use --model range. For RSSI on another scale give --path-loss."
         )
-    if settings.model == "range" and anchors is not None:
+    if anchors is None:
+        check_likeness(record.label, _calibrated(_stretches(record.sample), settings))
+    elif settings.model == "range":
         _check_ranges(record, settings, anchors, form)
 
 
@@ -71,19 +75,20 @@ def _check_ranges(record: Record, settings: Settings, anchors: Anchors, form: Fo
             f"{record.label}: the values are negative, typically {typical:.4g}, so they are not "
             "ranges. If they are signal strengths in dBm, add --model rssi."
         )
-    diameter = float(np.linalg.norm(np.ptp(anchors.positions, axis=0)))
+    diameter = _diameter(anchors.positions)
     if len(sample.value) < FEWEST or diameter == 0:
         return
     pairs = _pairs(sample, anchors)
-    fits_if = partial(_fits_only_if_scaled, take(sample, slice(TRIAL)), anchors, settings, diameter)
+    fits_if = partial(_fits_only_if_scaled, take(sample, slice(TRIAL)), anchors, settings)
     said = f"{record.label}: ranges are about {typical:.4g} m, the anchors span {diameter:.4g} m"
-    if record.unit is None and typical > OUTSIDE * diameter:
+    if record.unit is None:
         whole = len(sample.value) > FEWEST_WHOLE and (sample.value % 1 == 0).all()
+        units = ("ft", "in", "cm", "mm") if typical > OUTSIDE * diameter else ("ft",)
         if (
             typical > HOPELESS * diameter
             or (typical > FAR * diameter and _most(pairs.differ_too_much))
             or (whole and typical > 2 * diameter)
-            or fits_if([scale for scale in METRES.values() if scale < 1])
+            or fits_if([METRES[unit] for unit in units])
         ):
             raise InputError(
                 f"{said}, and they do not fit. Give the ranges' unit with --unit mm, cm, ft or m. "
@@ -119,8 +124,7 @@ class _Pairs(NamedTuple):
 
 
 def _pairs(sample: Readings, anchors: Anchors) -> _Pairs:
-    place = dict(zip(anchors.names, anchors.positions, strict=True))
-    positions = np.array([place[name] for name in sample.sensors])[sample.sensor]
+    positions = _places(sample, anchors)
     first, second = _neighbours(sample, sample.target)
     apart = np.linalg.norm(positions[first] - positions[second], axis=1)
     distinct = apart > 0
@@ -138,21 +142,36 @@ def _pairs(sample: Readings, anchors: Anchors) -> _Pairs:
 
 
 def _fits_only_if_scaled(
-    trial: Readings, anchors: Anchors, settings: Settings, diameter: float, scales: list[float]
+    trial: Readings, anchors: Anchors, settings: Settings, scales: list[float]
 ) -> bool:
     """Feet are too like metres for triangles to tell, so a short run of the nodes settles it."""
     unknowns = anchors.positions.shape[1] if settings.height is None else 2
-    if len(np.unique(trial.sensor)) <= unknowns:
+    heard = np.unique(_places(trial, anchors), axis=0)
+    if len(heard) <= unknowns:
         return False  # so few ranges fit in any unit
     uncalibrated = Settings(calibration="none", height=settings.height, heights=settings.heights)
 
-    def misfit(scale: float) -> float:
+    def misfit(scale: float) -> tuple[float, float]:
+        """As a share of the site, and in the readings' own unit, which no scale flatters."""
         ranges = trial.value * scale
         fused = fuse_record(replace(trial, value=ranges), uncalibrated, anchors, online=True)
         poor = np.quantile(np.abs(fused.estimates.residuals.residual), 0.75)
-        return float(poor / min(diameter, np.median(np.abs(ranges)) + SLACK))
+        return poor / min(_diameter(heard), np.median(np.abs(ranges)) + SLACK), poor / scale
 
-    return misfit(1) > POOR_FIT and any(misfit(scale) < GOOD_FIT for scale in scales)
+    share, as_given = misfit(1)
+    return share > POOR_FIT and any(
+        other < GOOD_FIT or own < as_given / BETTER for other, own in map(misfit, scales)
+    )
+
+
+def _places(sample: Readings, anchors: Anchors) -> Floats:
+    """Where each reading's sensor is."""
+    place = dict(zip(anchors.names, anchors.positions, strict=True))
+    return np.array([place[name] for name in sample.sensors]).take(sample.sensor, axis=0)
+
+
+def _diameter(points: Floats) -> float:
+    return float(np.linalg.norm(np.ptp(points, axis=0)))
 
 
 def _neighbours(sample: Readings, group: NDArray[np.integer]) -> tuple[Indices, Indices]:

@@ -67,6 +67,15 @@ def test_feet_are_told_from_metres(site, name):
         check(readings, anchors | {axis: anchors[axis] / 0.3048 for axis in "xy"})
 
 
+def test_feet_are_noticed_where_ranges_are_short_beside_the_site(site):
+    corridor = np.c_[np.arange(12) * 8, np.arange(12) % 2 * 3]
+    readings, anchors, _ = site(corridor, centre=(12, 1.5), radius=1)
+    near = {key: column[readings["value"] < 15] for key, column in readings.items()}
+    check(near, anchors)
+    with pytest.raises(InputError, match="--unit mm, cm, ft"):
+        check(near | {"value": near["value"] / 0.3048}, anchors)
+
+
 def test_the_wrong_model_is_refused(site):
     readings, anchors, _ = site()
     rssi = -59 - 20 * np.log10(readings["value"])
@@ -79,9 +88,10 @@ def test_the_wrong_model_is_refused(site):
     check(readings | {"value": rssi}, anchors, "rssi")
 
 
-def test_real_ranges_pass_in_metres_and_not_in_centimetres(recordings):
+def test_real_ranges_pass_only_in_metres(recordings):
     for folder in recordings.glob("uwb_*"):
         record = check(folder / "readings.csv", folder / "anchors.csv")
         table = readings_table(record.readings)
-        with pytest.raises(InputError, match="--unit"):
-            check(table | {"value": table["value"] * 100}, folder / "anchors.csv")
+        for unit in (0.01, 0.3048):
+            with pytest.raises(InputError, match="--unit"):
+                check(table | {"value": table["value"] / unit}, folder / "anchors.csv")
