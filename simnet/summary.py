@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rich.console import RenderableType
 
 MOST_ROWS = 24  # of a readable table: about a screen
+NEGLIGIBLE = 1e-6  # of the noise, or of a gain: it would take a trillion readings to learn
 
 # The readable tables' columns, in order, by key. Any other key is for `--json` only.
 TARGET_COLUMNS = {
@@ -47,12 +48,21 @@ def summarise(
     tallies = msgspec.structs.asdict(counts)
     summary = {
         "readings": {"received": sum(tallies.values()), **tallies},
-        "sensors": sensors,
+        "sensors": {name: _tidied(plain(report)) for name, report in sensors.items()},
         "targets": targets,
         "notes": list(notes),
         **sections,
     }
     return dict(plain(summary))
+
+
+def _tidied(report: dict[str, Any]) -> dict[str, Any]:
+    """A sensor that was found to need no calibration shows none, and not a solver's 1e-11."""
+    noise = report.get("noise_std") or 0.0
+    for key, neutral, scale in (("offset", 0.0, noise), ("gain", 1.0, 1.0)):
+        if report.get(key) is not None and abs(report[key] - neutral) < NEGLIGIBLE * scale:
+            report[key] = neutral
+    return report
 
 
 def plain(value: Any) -> Any:

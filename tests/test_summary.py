@@ -1,8 +1,18 @@
-"""The summary's readable form."""
+"""The summary, and its readable form."""
 
 import pytest
 
-from simnet.summary import cell
+from nodes.messages import Counts
+from simnet.summary import cell, summarise
+
+
+def test_rounding_errors_are_no_calibration_in_any_unit():
+    reports = {
+        "plain": {"noise_std": 0.98, "offset": 6e-11, "gain": 1 - 2e-12},
+        "tiny": {"noise_std": 2e-11, "offset": 6e-11, "gain": 1.0001},
+    }
+    sensors = summarise(Counts(), reports, {})["sensors"]
+    assert sensors == reports | {"plain": {"noise_std": 0.98, "offset": 0, "gain": 1}}
 
 
 @pytest.mark.parametrize(
