@@ -1,9 +1,9 @@
 """Luengo et al., section 5.2: locate a target from split data (Tables 3 and 4, Figures 4–7).
 
 The paper's rules get exact posterior means and are told the noise. `refined` is not told it.
-`unsplit` is the exact estimate from all the readings at once, told the noise.
 """
 
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,6 @@ SETTINGS = nodes.Settings(
     **{"weighting": "exact", "coefficients": 1},
 )
 RULES = ["ewf", "scmse", "ilmse", "lmse"]
-NAMES = [*RULES, "unsplit", "refined"]
 SIZES = [6, 12, 30, 60, 240, 600, 1200, 3000, "N"]
 SPLITS = ["even", "quality", "random"]  # Sc1, Sc2 and Sc3
 
@@ -42,30 +41,32 @@ def deal(split, total, partials, random):
     return np.tile(turns % partials, (6, 1))
 
 
-def squared_errors(total, split, size, runs, cheap_runs=0):
-    """Each rule's MSE. Run k has the same readings in every split.
+def summaries(total, split, size, run):
+    """The mean, count and scatter of each partial's readings of each sensor: 3 × partials × 6.
 
-    `unsplit` and `refined` need no partial posteriors, and so can go on to `cheap_runs`.
+    A run has the same readings in every split.
     """
     partials = 1 if size == "N" else total // size
-    posterior, errors = Posterior(SETTINGS, ANCHORS), {name: [] for name in NAMES}
-    for run in range(max(runs, cheap_runs)):
-        random = np.random.default_rng([total, run])
-        readings = random.standard_normal((6, total // 6)) * np.sqrt(VARIANCES)[:, None]
-        readings -= 20 * np.log(np.sum((TARGET - PLACES) ** 2, axis=1, keepdims=True))
-        cell = (6 * deal(split, total, partials, random) + np.arange(6)[:, None]).ravel()
-        count = np.bincount(cell, minlength=6 * partials)
-        mean = np.bincount(cell, readings.ravel(), len(count)) / np.maximum(count, 1)
-        scatter = np.bincount(cell, (readings.ravel() - mean[cell]) ** 2, len(count))
+    random = np.random.default_rng([total, run])
+    readings = random.standard_normal((6, total // 6)) * np.sqrt(VARIANCES)[:, None]
+    readings -= 20 * np.log(np.sum((TARGET - PLACES) ** 2, axis=1, keepdims=True))
+    cell = (6 * deal(split, total, partials, random) + np.arange(6)[:, None]).ravel()
+    count = np.bincount(cell, minlength=6 * partials)
+    mean = np.bincount(cell, readings.ravel(), len(count)) / np.maximum(count, 1)
+    scatter = np.bincount(cell, (readings.ravel() - mean[cell]) ** 2, len(count))
+    return np.reshape([mean, count, scatter], (3, partials, 6))
 
-        whole = posterior.estimate([readings.mean(axis=1)], total / 6, VARIANCES, gains=GAIN)
-        fused = {"unsplit": whole.mean[0], "refined": refined(mean, 1.0 * count, scatter)}
-        if run < runs:
-            own = posterior.estimate(mean.reshape(-1, 6), count.reshape(-1, 6), VARIANCES, 0, GAIN)
-            fused |= {rule: nodes.combine(own.mean, own.covariance, rule)[0] for rule in RULES}
-        for name, estimate in fused.items():
-            errors[name].append(np.sum((estimate - TARGET) ** 2))
-    return {name: mean_interval(squares) for name, squares in errors.items()}
+
+def squared_errors(total, split, size, runs, refined_runs=0):
+    """Each rule's MSE. `refined` needs no partial posteriors, and so can take more runs."""
+    drawn = (summaries(total, split, size, run) for run in range(max(runs, refined_runs)))
+    first = list(islice(drawn, runs))
+    mean, count, _ = np.hstack(first)  # the partials of all runs share the cost of their grids
+    own = Posterior(SETTINGS, ANCHORS).estimate(mean, count, VARIANCES, gains=GAIN)
+    by_run = list(zip(np.split(own.mean, runs), np.split(own.covariance, runs), strict=True))
+    fused = {rule: [nodes.combine(*moments, rule)[0] for moments in by_run] for rule in RULES}
+    fused["refined"] = [refined(*run.reshape(3, -1)) for run in chain(first, drawn)]
+    return {rule: mean_interval(np.sum((x - TARGET) ** 2, axis=1)) for rule, x in fused.items()}
 
 
 def refined(mean, count, scatter):
@@ -81,7 +82,7 @@ def run_count(total, size, budget):
     """Small partials cost the most and need the fewest runs, since their error is mostly bias."""
     budget = budget if total == 6000 else budget / 2
     cost = total * (0.002 + (0 if size == "N" else 1 / size))
-    return int(np.clip(budget / cost, 2, max(budget / 100, 2)))
+    return int(np.clip(budget / cost, 1, max(budget / 100, 1)))
 
 
 def main(
@@ -103,7 +104,7 @@ def main(
             precision = total / 6 * GAIN**2 / VARIANCES
             bound = rms_bound(fisher_information(MODELS["rssi"], PLACES, TARGET, precision)) ** 2
             row = [(total, split, size) for size in SIZES]
-            curves = {rule: [found[cell][rule] for cell in row] for rule in NAMES}
+            curves = {rule: [found[cell][rule] for cell in row] for rule in [*RULES, "refined"]}
             rows = [[rule, *curve] for rule, curve in curves.items()]
             title = f"N = {total:,}, {split}"
             print_table(
@@ -111,8 +112,8 @@ def main(
                 ["rule", *SIZES],
                 [
                     *rows,
-                    ["runs, first four", *map(runs.get, row)],
-                    ["runs, last two", *map(cheap.get, row)],
+                    ["runs", *map(runs.get, row)],
+                    ["runs of refined", *map(cheap.get, row)],
                 ],
             )
             labels = {"title": title, "xlabel": "readings a partial", "ylabel": "MSE (m²)"}

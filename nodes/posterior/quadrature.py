@@ -14,7 +14,7 @@ FIRST_CELLS = 2304  # 48² or about 13³
 FINE_ENOUGH = 1.6  # cell side in standard deviations: the midpoint rule errs by under 0.001 of one
 NEGLIGIBLE = 14.0  # a cell whose density is under e⁻¹⁴ of the peak's is dropped
 MAX_CELLS = 2**18  # of one share; a thin shell in 3-D would take any number
-BLOCK = 2**17  # shares × cells at once, which keeps the work in the processor's cache
+BLOCK = 2**19  # shares × cells at once: many shares split the cost of a grid, in a few megabytes
 
 
 def quadrature(shares: Shares) -> Moments:

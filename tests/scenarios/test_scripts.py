@@ -53,7 +53,7 @@ def test_gamma_matches_the_published_table(size, published):
     ],
 )
 def test_localization_rules_match_exact_posteriors(split, size, runs, exact):
-    *linear, _, _ = script("localization_splits").squared_errors(6000, split, size, runs).values()
+    *linear, _ = script("localization_splits").squared_errors(6000, split, size, runs).values()
     for found, expected in zip(linear, exact, strict=True):
         assert agrees(found, expected, 0.1)
 
