@@ -18,6 +18,8 @@ from simnet.cli.options import (
 )
 from simnet.cli.output import progress
 
+log = logging.getLogger(__name__)
+
 
 @with_options(
     form=TABLE_OPTIONS | {"unit": LENGTH_OPTIONS["unit"]},
@@ -45,8 +47,10 @@ def replay(
 
     topics = Topics(**site)
     with find_broker(broker, validated(Access, access)) as found, progress("Replaying") as report:
-        record = read_readings(readings, validated(Format, form), lengths="unit" in form)
+        record = read_readings(readings, validated(Format, form), lengths=True)
+        if record.unit not in (None, "m"):
+            log.info("Values in %s are sent in metres. --unit m leaves them as is.", record.unit)
         count = replay(messages_of(record, topics, report), found, topics, speed)
-    logging.getLogger(__name__).info("Published %s readings to %s.", f"{count:,}", found)
+    log.info("Published %s readings to %s.", f"{count:,}", found)
     if as_json:
         print(json.dumps({"published": count, "invalid": record.invalid}))
