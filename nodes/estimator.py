@@ -63,6 +63,11 @@ class PartialEstimator:
     def posterior(self) -> "Posterior | None":
         return self._shares.posterior if self._shares else None
 
+    @property
+    def behind(self) -> bool:
+        """Whether the last partial left out readings that were due, to keep to its `most`."""
+        return self._intake.behind
+
     def receive(self, readings: Readings, now: float, seq: int | None = None) -> None:
         """Take one message that holds a batch. Its arrays must not be changed afterwards."""
         usable = np.maximum(np.abs(readings.time), np.abs(readings.value)) < LARGEST
@@ -96,28 +101,33 @@ class PartialEstimator:
         """Say that a broker may deliver old readings again, so that they are no new replay."""
         self._intake.redelivery = True
 
+    def expect_gaps(self) -> None:
+        """Say that other estimators may have taken some messages, which then are not missing."""
+        for source in self._intake.sources.values():
+            source.sequence = None
+
     def receive_weights(self, reports: Mapping[str, SensorReport]) -> None:
         """Take what the fusion node has learned. Only the own estimates depend on it."""
         self._reports = dict(reports)
 
-    def poll(self, now: float) -> Partial | None:
-        """The readings that are due, or else from time to time an empty partial."""
+    def poll(self, now: float, most: float = inf) -> Partial | None:
+        """The readings that are due, about `most` at a time. Else, now and then an empty one."""
         self._now = now
         self._take_in()
-        since, due = self._intake.closed, self._intake.release(now)
+        since, due = self._intake.closed, self._intake.release(now, most)
         if due is None and now - self._sent < HEARTBEAT and not self._intake.ended:
             return None
         partial = self._partial(since, due, idle=self._intake.is_idle(now))
-        if self._intake.ended:
+        if self._intake.ended and not self.behind:
             self._intake.begin_again()
             self._run = max(now, partial.run + 1e-6)
         return partial
 
-    def flush(self) -> Partial:
+    def flush(self, most: float = inf) -> Partial:
         """Stop waiting: all the readings that are left, and the final counts."""
         self._take_in()
-        since = self._intake.closed
-        return self._partial(since, self._intake.flush(self._now), idle=True)
+        since, due = self._intake.closed, self._intake.flush(self._now, most)
+        return self._partial(since, due, idle=not self.behind)
 
     def state(self) -> State:
         """All that is needed to count every reading once, however many are delivered again."""

@@ -49,6 +49,8 @@ class Member(Struct):
     front: float = -inf
     """How far the others had got when it was last heard."""
     present: bool = True
+    holding: bool = False
+    """Whether its last partial said that more readings were to come."""
     early: list[tuple[float, Partial]] = []
     """Partials that wait for an earlier one, with when they came."""
     counts: Counts = field(default_factory=Counts)
@@ -98,8 +100,14 @@ class Roster(Struct):
         return member
 
     def drop(self, node: str) -> None:
-        if node in self.members:
-            self.members[node].present = False
+        if member := self.members.get(node):
+            member.present = False
+            if member.holding:
+                self.notes.warn(
+                    "held",
+                    f"Estimator {node!r} went away while it held its last readings. "
+                    "Unless it comes back with a saved state, they are lost and in no count.",
+                )
 
     def receive(self, partial: Partial, now: float) -> None:
         member = self.expect(partial.node, now)
@@ -111,6 +119,7 @@ class Roster(Struct):
                 self.notes.texts[note] = note  # its estimator has logged it
         if partial.run == member.last_run:
             return
+        member.holding = not partial.idle
         member.early.append((now, partial))
         self._advance(partial.node, member, now)
 

@@ -43,7 +43,9 @@ class Intake(Struct):
     closed: float = -inf
     """Everything before this time has been released."""
     ended: bool = False
-    """The clocks have gone back, and all from before has been released. Call `begin_again`."""
+    """The clocks have gone back. Once it is not `behind`, call `begin_again`."""
+    behind: bool = False
+    """More was due than the last release might hold."""
     counts: Counts = field(default_factory=Counts)
     missing: int = 0
     redelivery: bool = False
@@ -73,31 +75,31 @@ class Intake(Struct):
             self.missing += source.sequence.missed(seq, delivery.newest)
         self._route(delivery, source)
 
-    def release(self, now: float) -> Readings | None:
-        """The readings that are due, in order."""
-        if self.dispute is not None:
+    def release(self, now: float, most: float = inf) -> Readings | None:
+        """The readings that are due, in order: the first `most`, and the rest of their epoch."""
+        if self.dispute is not None and not self.ended:
             self._settle(self.dispute, self.dispute.verdict(self.clocks, now))
         if self.ended:
-            return self._close(self._end())
+            return self._close(self._past(self.clocks.front), most)
         frozen = self.dispute and (len(self.dispute.votes) > 1 or self.closed == -inf)
         if frozen or not self.waiting.size:
-            return self._close(self.closed)  # only to count what was refused
-        end = self._end()
+            return self._close(self.closed, most)  # only to count what was refused
+        end = self._past(self.clocks.front)
         edge = self.clocks.watermark(now, end)
         if self.waiting.size > MAX_WAITING // 2:
             edge = max(edge, self.clocks.front)
         if self.window and -inf < edge < end:
             edge = window_start(edge, self.window)
-        return self._close(edge)
+        return self._close(edge, most)
 
-    def flush(self, now: float) -> Readings | None:
-        """All the readings that are left."""
+    def flush(self, now: float, most: float = inf) -> Readings | None:
+        """The same, as if all were due."""
         while (dispute := self.dispute) is not None:
             self._settle(dispute, bool(dispute.verdict(self.clocks, now + GRACE)))
             if self.ended:  # there will be no other partial for a new run to begin with
                 self.ended = False
                 self._settle(dispute, won=False)
-        return self._close(self._end())
+        return self._close(self._past(self.clocks.front), most)
 
     def begin_again(self) -> None:
         """Follow the clocks that went back, with new counts."""
@@ -236,15 +238,16 @@ class Intake(Struct):
         behind = dispute.challenger < self.closed or not self.clocks.in_step(dispute.held[0])
         self.ended = dispute.backward and behind
 
-    def _end(self) -> float:
-        """The first edge past every reading."""
-        front = self.clocks.front
-        if front == -inf:
-            return front
-        edge = window_start(front, self.window, later=1) if self.window else front
-        return max(edge, nextafter(front, inf))
+    def _past(self, time: float) -> float:
+        """The first edge after a time."""
+        if time == -inf:
+            return time
+        edge = window_start(time, self.window, later=1) if self.window else time
+        return max(edge, nextafter(time, inf))
 
-    def _close(self, edge: float) -> Readings | None:
+    def _close(self, edge: float, most: float) -> Readings | None:
+        limit = self._past(self.waiting.time_of(int(most))) if self.waiting.size > most else inf
+        self.behind, edge = limit < edge, min(limit, edge)
         due = self.waiting.pop(edge)
         if due is not None:
             self.closed = edge

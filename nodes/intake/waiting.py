@@ -61,6 +61,13 @@ class Waiting(Struct):
         self.earliest = min([first, *(earliest for earliest, _ in self.blocks)])
         return drop_unused_names(due)
 
+    def time_of(self, place: int) -> float:
+        """The time of the reading that has so many before it."""
+        singles = np.array([row[0] for row in self.singles])
+        times = np.concatenate([singles, *(block.time for _, block in self.blocks)])
+        times.partition(place)
+        return float(times[place])
+
     def evict(self, sensor: str, low: float, high: float) -> int:
         """Remove a sensor's readings between two times, and count them."""
         rows = self.pop(inf)

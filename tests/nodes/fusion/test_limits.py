@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from msgspec.structs import astuple
 
-from nodes import Anchors, PartialEstimator, Settings
+from nodes import Anchors, FusionNode, PartialEstimator, Settings
 from nodes.limits import MAX_SENSORS, MAX_TARGETS
 from nodes.messages import Readings
 
@@ -71,3 +71,31 @@ def test_sensors_past_the_limit_are_counted(caplog):
         estimator.receive_one(f"S{i}", "t", 0.0, 1.0, 0.0)
     counts = estimator.flush().counts
     assert (counts.used, counts.invalid, len(caplog.messages)) == (MAX_SENSORS, 500, 1)
+
+
+@pytest.mark.parametrize("flushed", [False, True])
+def test_an_estimator_that_dies_with_readings_is_named(flushed):
+    estimator, fusion = PartialEstimator("east", ARRAY), FusionNode(ARRAY)
+    estimator.receive_one("a", "room", 0.0, 20.0, now=0.0)
+    fusion.receive(estimator.flush() if flushed else estimator.poll(0.0), 0.0)
+    fusion.drop("east")
+    assert any("'east' went away" in note for note in fusion.notes()) != flushed
+
+
+def test_a_backlog_comes_out_in_pieces_even_when_time_goes_back():
+    def rows(most):
+        estimator, sizes, times = PartialEstimator("east", ARRAY), [], []
+        for first in (1000, 0):
+            for time in range(first, first + 100):
+                for sensor in "abc":
+                    estimator.receive_one(sensor, "room", float(time), 20.0, now=0.0)
+        for now in range(2, 100):
+            if partial := estimator.poll(now, most):
+                sizes.append(len(partial.summaries.time))
+                times += partial.summaries.time.tolist()
+        return max(sizes), times
+
+    (largest, pieces), (_, whole) = rows(20), rows(np.inf)
+    assert largest == 21  # an epoch is never split
+    assert pieces == whole
+    assert len(whole) == 600
