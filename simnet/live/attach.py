@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import quote
 
 from nodes.errors import InputError
-from simnet.live.channel import warm_up
 from simnet.live.config import MAIN, Config, Plan, Role
 from simnet.live.mqtt.broker import find_broker
 from simnet.live.recorder import Recorder
 from simnet.live.service import Service
 from simnet.live.state.ledger import Ledger
 from simnet.live.state.store import Store
+from simnet.live.warming import warm_up
 from simnet.live.watchers.status_line import StatusLine
 from simnet.live.watchers.watcher import Watcher
 

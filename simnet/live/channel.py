@@ -14,15 +14,17 @@ from nodes.encoding.packing import State, load, save
 from nodes.limits import MAX_TARGETS
 from nodes.messages import Counts, Estimates, Partial
 from simnet.live.config import Plan, Role
-from simnet.live.mqtt.connection import Outgoing
+from simnet.live.mqtt.client import Outgoing
 from simnet.live.router import Input
 from simnet.result import Table
 from simnet.summary import summarise
 from simnet.tables import estimates_table
-from simnet.topics import Reading, decode_weights, encode, encode_estimates
+from simnet.topics import decode_weights, encode, encode_estimates
 from simnet.zones import Zones
 
 LISTED_TARGETS = 1000  # in a running report; past this many, lost ones leave the summary too
+STEP_READINGS = 50_000  # fused in one step, whose estimates then take some 30 MB
+MOMENT = 0.05  # seconds that a round of readings without time stamps may take to arrive
 ROUNDING = 1e-6  # seconds by which `every` may be missed, since 0.3 − 0.2 < 0.1
 
 
@@ -53,9 +55,16 @@ class Channel:
         self._zones = Zones(plan.zones) if plan.zones else None
         self._node, self._qos = node, qos
 
-    def step(self, given: Input, now: float, last: bool = False) -> Output:
-        """Take one step's input and return what is due, which for the `last` is everything."""
-        partial = self._estimate(given, now, last) if self.estimator else None
+    @property
+    def behind(self) -> bool:
+        """Whether more was due than the last step could fuse."""
+        return self.estimator is not None and self.estimator.behind
+
+    def step(
+        self, given: Input, now: float, last: bool = False, most: int = STEP_READINGS
+    ) -> Output:
+        """Take one step's input and return what is due. The `last` ones wait for nothing."""
+        partial = self._estimate(given, now, last, most) if self.estimator else None
         if not self.fusion:
             topic = self.plan.topics.partials(self._node)
             return Output([Outgoing(topic, wire.encode(partial), 1)] if partial else [])
@@ -82,19 +91,21 @@ class Channel:
         sections: dict[str, Any] = {"refused": memory.refused, "missing": fusion.missing}
         return summarise(fusion.counts, fusion.sensors(), targets, fusion.notes(), **sections)
 
-    def _estimate(self, given: Input, now: float, last: bool) -> Partial | None:
+    def _estimate(self, given: Input, now: float, last: bool, most: int) -> Partial | None:
         estimator, memory = self.estimator, self.memory
         assert estimator
         if given.weights:
             with suppress(ValueError):
                 estimator.receive_weights(decode_weights(given.weights))
+        if given.estimators is not None:
+            estimator.expect_gaps()
         for reason, count in given.refused.items():
             memory.refused[reason] = memory.refused.get(reason, 0) + count
             estimator.reject(count)
         for sensor, reading, stamped in given.readings:
             reading.hand_to(estimator, sensor, now, stamped)
             memory.taken += reading.size
-        return estimator.flush() if last else estimator.poll(now)
+        return estimator.flush(most) if last else estimator.poll(now, most)
 
     def _fuse(
         self, given: Input, local: Partial | None, now: float, last: bool
@@ -128,9 +139,13 @@ class Channel:
         return [Outgoing(topics[name], row, self._qos) for name, row in encode_estimates(table)]
 
     def _thin(self, table: Table, every: float) -> Table:
+        """Of rows that come at almost one time the last is kept, as it rests on all of them."""
         published, kept = self.memory.published, []
-        rows = zip(table["time"].tolist(), table["target"].tolist(), strict=True)
-        for row, (time, target) in enumerate(rows):
+        rows = list(zip(table["target"].tolist(), table["time"].tolist(), strict=True))
+        newest, moment = dict(rows), min(MOMENT, every / 2)
+        for row, (target, time) in enumerate(rows):
+            if 0 < newest[target] - time < moment:
+                continue
             if abs(time - published.get(target, np.inf)) >= every - ROUNDING:
                 published[target] = time
                 kept.append(row)
@@ -167,12 +182,3 @@ def within(arrays: State, folder: str) -> State:
     return {
         key.removeprefix(start): array for key, array in arrays.items() if key.startswith(start)
     }
-
-
-def warm_up(plan: Plan) -> None:
-    """Compile and load the kernels on nodes that are thrown away, before anyone waits for them."""
-    channel = Channel(plan, "all", "warm-up")
-    sensors = plan.anchors.names if plan.anchors else ("a", "b", "c")
-    heard = [(sensor, Reading(1.0, time), True) for time in (0.0, 1.0) for sensor in sensors]
-    channel.step(Input(heard), 0.0, last=True)
-    channel.summary()

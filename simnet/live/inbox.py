@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from simnet.live.mqtt.client import Message
 
 INBOX_BYTES = 32 << 20  # a few seconds of work at the greatest rate
-STEP_BYTES = 2 << 20  # a tenth of a second of work, after which the socket is read again
+STEP_BYTES = 1 << 20  # a fraction of a second of work, after which the socket is read again
 MESSAGE_BYTES = 300  # what a message costs beyond its payload
 
 
@@ -26,9 +26,9 @@ class Inbox:
         self._messages += messages
         self._bytes += sum(len(message.payload) + MESSAGE_BYTES for message in messages)
 
-    def take(self) -> Iterator[tuple[Message, bool]]:
-        """One step's messages in order, each with whether it is to be shed."""
-        rest = max(min(self._bytes, INBOX_BYTES) - STEP_BYTES, 0)
+    def take(self, busy: bool) -> Iterator[tuple[Message, bool]]:
+        """One step's messages in order, each with whether it is shed. If `busy`, only those."""
+        rest = INBOX_BYTES if busy else max(min(self._bytes, INBOX_BYTES) - STEP_BYTES, 0)
         while self._bytes > rest:
             message, shed = self._messages.popleft(), self._bytes > INBOX_BYTES
             self._bytes -= len(message.payload) + MESSAGE_BYTES

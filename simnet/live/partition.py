@@ -31,11 +31,14 @@ class Partition:
         (self._online.add if payload == ONLINE else self._online.discard)(node)
         self.takes.cache_clear()
 
-    def note_claim(self, node: str, payload: bytes) -> None:
-        self._claims.pop(node, None)
+    def note_claim(self, node: str, payload: bytes) -> bool:
+        """Returns whether that changes anything."""
+        before = self._claims.pop(node, None)
         with suppress(ValueError):  # an empty payload withdraws it
             self._claims[node] = msgspec.json.decode(payload, type=Claim)
-        self.takes.cache_clear()
+        if changed := before != self._claims.get(node):
+            self.takes.cache_clear()
+        return changed
 
     def forget(self) -> None:
         """Start anew, as a broker does that has lost its retained messages."""

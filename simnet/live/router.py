@@ -40,7 +40,7 @@ class Input(Struct, omit_defaults=True):
     partials: list[bytes] = []
     weights: bytes | None = None
     estimators: list[str] | None = None
-    """Those that are alive, if that has changed."""
+    """Those that are alive, if they or their shares have changed."""
 
 
 class Inputs(dict[str, Input]):
@@ -84,7 +84,8 @@ class Router:
             for sensor, reading in source.read(topic, payload, arrival):
                 if not (stamped := reading.time is not None):
                     reading.time = arrival
-                refusal = self._verdict(place, sensor, reading.target)
+                # A name is cut short, lest the cache keep whole payloads.
+                refusal = self._verdict(place, sensor, reading.target[: NAME_LENGTH + 1])
                 if takes and not takes(name, sensor):
                     continue
                 if not _readable(reading):

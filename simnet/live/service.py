@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from simnet.live.channel import LISTED_TARGETS, Channel, Output
+from simnet.live.channel import LISTED_TARGETS, STEP_READINGS, Channel, Output
 from simnet.live.config import MAIN, Config, Plan, Role
 from simnet.live.inbox import Inbox
 from simnet.live.mqtt.broker import Broker
@@ -81,13 +81,17 @@ class Service:
             )
             self._started = self._stepped = self._reported = time.monotonic()
             while not stopped():
-                self._inbox.add(connection.exchange(TICK))
+                has_work = bool(self._inbox or self._behind) and not connection.congested
+                self._inbox.add(connection.read(TICK) if has_work else connection.exchange(TICK))
                 self._step()
+            for claim in self._peers.hand_over():
+                connection.publish(*claim)
             deadline = time.monotonic() + LAST_CALL
             while time.monotonic() < deadline and (arrived := connection.exchange(QUIET)):
                 self._inbox.add(arrived)
                 self._step()
-            while self._inbox:
+            while self._inbox or self._behind:
+                connection.exchange(TICK)  # only to send: what comes now is too late
                 self._step()
             self._finish()
         return self.summary()
@@ -97,6 +101,10 @@ class Service:
         summary = arrays.pop(MAIN, None) or _totals(arrays.values())
         broker = {"messages": self._inbox.taken, "unsent": self.connection.dropped}
         return summary | {"broker": broker} | ({"arrays": arrays} if arrays else {})
+
+    @property
+    def _behind(self) -> bool:
+        return any(channel.behind for channel in self.channels)
 
     def _recover(self) -> list[str]:
         """Restore what was saved. Returns the session's filters that are no longer wanted."""
@@ -118,17 +126,19 @@ class Service:
         connection, ledger = self.connection, self._ledger
         if connection.connections > self._connections:
             self._on_connect()
-        moment = time.monotonic()
-        if connection.ready:
+        moment, congested = time.monotonic(), connection.congested
+        busy = congested or self._behind
+        if connection.ready and not busy:
             self._now += min(moment - self._stepped, LONGEST_STEP)
         self._stepped = moment
 
-        inputs = self._take()
+        inputs, most = self._take(busy), 0 if congested else STEP_READINGS
         outputs = [
-            each.step(inputs.get(each.plan.name, Input()), self._now) for each in self.channels
+            each.step(inputs.get(each.plan.name, Input()), self._now, most=most)
+            for each in self.channels
         ]
         if ledger:
-            ledger.write(self._now, inputs, any(output.messages for output in outputs))
+            ledger.write(self._now, inputs, any(out.messages or out.table for out in outputs))
         for name in self._recorders.keys() & inputs.keys():
             self._recorders[name].write(inputs[name])
         self._publish(outputs)
@@ -137,9 +147,9 @@ class Service:
         if moment - self._reported >= REPORT_INTERVAL:
             self._report()
 
-    def _take(self) -> Inputs:
+    def _take(self, busy: bool) -> Inputs:
         inputs, ledger, assistant = Inputs(), self._ledger, self._assistant
-        for message, shed in self._inbox.take():
+        for message, shed in self._inbox.take(busy):
             if ledger and message.packet and ledger.is_repeat(message):
                 continue
             if self._router.route(message, inputs, shed):
@@ -179,6 +189,8 @@ class Service:
     def _report(self) -> None:
         self._reported = time.monotonic()
         self._router.set_clock()
+        if self.connection.ready:
+            self._peers.keep_up(self._now)
         summary = self.summary(LISTED_TARGETS)
         own = [parts(summary)[channel.plan.name] for channel in self.channels]
         for channel, part in zip(self.channels, own, strict=True):
@@ -217,7 +229,12 @@ class Service:
         fuses = any(channel.fusion for channel in self.channels)
         if ledger and fuses:
             ledger.checkpoint(self.channels)
-        self._publish([channel.step(Input(), self._now, last=True) for channel in self.channels])
+        while True:
+            self._publish([each.step(Input(), self._now, last=True) for each in self.channels])
+            if not self._behind:
+                break
+            while connection.congested:
+                connection.exchange(TICK)
         if ledger and not fuses:  # a partial, unlike an estimate, must not be sent twice
             ledger.checkpoint(self.channels)
         connection.acknowledge(self._inbox.taken)

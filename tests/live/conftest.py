@@ -14,11 +14,11 @@ from contextlib import ExitStack
 import pytest
 from paho.mqtt import client as mqtt
 
-from simnet.live.channel import warm_up
 from simnet.live.config import make_plans, read_config
 from simnet.live.mqtt.broker import parse_url
 from simnet.live.mqtt.mosquitto import find_mosquitto, local_mosquitto
 from simnet.live.service import Service
+from simnet.live.warming import warm_up
 
 TIMEOUT = 120  # only a failure waits this long, or a first compilation on a busy machine
 DEFAULTS = "listener {port} 127.0.0.1\nallow_anonymous true\n"

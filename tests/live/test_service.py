@@ -14,6 +14,7 @@ from paho.mqtt.properties import Properties
 
 from nodes.limits import MAX_TARGETS
 from simnet.live import inbox, service
+from simnet.live.mqtt import connection
 from simnet.live.mqtt.mosquitto import free_port
 from simnet.live.router import PAYLOAD_BYTES
 
@@ -178,6 +179,19 @@ def test_overload_is_shed_and_counted(probe, start, monkeypatch, catch_up):
     assert summary["readings"]["used"] > 0
 
 
+@pytest.mark.parametrize("qos", [0, 1])
+def test_a_burst_is_fused_in_pieces_so_that_no_estimate_is_dropped(probe, start, monkeypatch, qos):
+    monkeypatch.setattr(service, "STEP_READINGS", 50)
+    monkeypatch.setattr(connection, "OUTBOX_BYTES", 40_000)  # a third of the estimates
+    node = start(probe, qos=qos)
+    for sensor in "ab":
+        probe.send(sensor, {"value": [1.0] * 900, "time": list(range(900))})
+    probe.estimates(800)
+    summary = node.stop()
+    assert (counted(summary), summary["broker"]["unsent"]) == ({"used": 1800}, 0)
+    assert [row["time"] for row in probe.estimates(900)] == list(range(900))
+
+
 def test_a_message_with_properties_reads_like_any_other(probe, start):
     node = start(probe)
     properties = Properties(PacketTypes.PUBLISH)
@@ -201,8 +215,10 @@ def test_gaps_in_seq_are_reported(probe, start):
 
 def test_silence_gets_a_warning(probe, start, monkeypatch, caplog, wait_for):
     monkeypatch.setattr(service, "SILENCE", 0.1)
-    start(probe)
+    node = start(probe)
     wait_for(lambda: "No readings" in caplog.text)
+    node.stop()
+    assert sum("--list" in message for message in caplog.messages) == 1
 
 
 def test_targets_that_are_seen_once_expire(port, connect, start, catch_up):

@@ -1,13 +1,16 @@
-"""paho's client, with a shortcut for incoming messages."""
+"""paho's client, with a shortcut each way. Each doubles a rate, and rests on a private method."""
 
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from paho.mqtt import client as mqtt
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.properties import VariableByteIntegers
 
+_length = lru_cache(VariableByteIntegers.encode)
 _RETAIN, _QOS, _DUP = 0b0001, 0b0110, 0b1000  # bits of a PUBLISH packet's first byte
 
 
@@ -22,6 +25,13 @@ class Message(Struct, gc=False):
     resent: bool = False
 
 
+class Outgoing(NamedTuple):
+    topic: str
+    payload: bytes
+    qos: int = 0
+    retain: bool = False
+
+
 class Client(mqtt.Client):
     """Hands each message to `deliver`, which must see to its acknowledgement."""
 
@@ -29,6 +39,16 @@ class Client(mqtt.Client):
         super().__init__(CallbackAPIVersion.VERSION2, client_id, manual_ack=True, **options)
         self._deliver, self._has_properties = deliver, self.protocol == mqtt.MQTTv5
         self.on_message = self._convert
+
+    def publish_together(self, messages: Iterable[Outgoing]) -> None:
+        """Publish at QoS 0 in one write, where paho would make a lock and a write for each."""
+        packets, properties = bytearray(), b"\0" * self._has_properties
+        for topic, payload, _, retain in messages:
+            name = topic.encode()
+            body = len(name).to_bytes(2) + name + properties + payload
+            packets.append(mqtt.PUBLISH | retain)
+            packets += _length(len(body)) + body
+        self._packet_queue(0, packets, 0, 0)  # as no kind of packet, so that paho only writes it
 
     def _convert(self, _: Any, __: Any, message: mqtt.MQTTMessage) -> None:
         try:

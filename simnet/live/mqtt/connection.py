@@ -12,7 +12,8 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Self
+from itertools import islice, takewhile
+from typing import Any, Self
 
 from paho.mqtt import client as mqtt
 from paho.mqtt.packettypes import PacketTypes
@@ -21,7 +22,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from nodes.errors import InputError
 from simnet.live.mqtt.broker import Broker, BrokerError
-from simnet.live.mqtt.client import Client, Message
+from simnet.live.mqtt.client import Client, Message, Outgoing
 from simnet.live.mqtt.filters import disjoint
 from simnet.topics import OFFLINE, ONLINE
 
@@ -33,14 +34,8 @@ RETRY_DELAYS = (0.1, 2.0)  # seconds before the first and, after doubling, each 
 SESSION_EXPIRY = 7 * 24 * 3600  # seconds that a broker keeps readings for a node that is down
 RECEIVE_MAXIMUM = 65_535  # the most MQTT 5 allows; messages in flight escape the broker's queue
 OUTBOX_BYTES = 32 << 20  # some 100,000 estimates, kept while the broker is away
+INTAKE_BYTES = 4 << 20  # an exchange ends early with this much, since loopback brings 1 GB a second
 BURST = 100  # packets handled between two looks at the clock
-
-
-class Outgoing(NamedTuple):
-    topic: str
-    payload: bytes
-    qos: int = 0
-    retain: bool = False
 
 
 class Connection:
@@ -82,7 +77,7 @@ class Connection:
         self._greeting = list(greeting)
         self._id = session or new_client_id()
         self._arrived: list[Message] = []
-        self._received = 0
+        self._received = self._arrived_bytes = 0
         self._held: deque[tuple[int, int]] = deque()  # (place in the stream, packet id)
         self._outbox: deque[Outgoing] = deque()
         self._outbox_bytes = 0
@@ -118,6 +113,11 @@ class Connection:
         """How many published messages are not yet in the broker's hands."""
         return len(self._outbox) + len(self._unconfirmed) + self._client.want_write()
 
+    @property
+    def congested(self) -> bool:
+        """Whether the broker takes messages more slowly than they are published."""
+        return self.ready and self._outbox_bytes > OUTBOX_BYTES // 8
+
     def publish(self, topic: str, payload: bytes, qos: int = 0, retain: bool = False) -> None:
         """Queue a message. It leaves, in order, during the next `exchange` or `send`."""
         self._outbox.append(Outgoing(topic, payload, qos, retain))
@@ -130,10 +130,17 @@ class Connection:
         """Run the network for `seconds`, or if `eager` until a message is there. Returns those."""
         deadline = time.monotonic() + seconds
         while self._turn(deadline - time.monotonic()) and time.monotonic() < deadline:
-            if eager and self._arrived:
+            if (eager and self._arrived) or self._full:
                 break
-        arrived, self._arrived = self._arrived, []
-        return arrived
+        return self._hand_over()
+
+    def read(self, seconds: float) -> list[Message]:
+        """Like `exchange`, but only for as long as messages are waiting."""
+        deadline, received = time.monotonic() + seconds, -1
+        while received < self._received and time.monotonic() < deadline and not self._full:
+            received = self._received
+            self._turn(0.0)
+        return self._hand_over()
 
     def acknowledge(self, count: int) -> None:
         """Let the broker forget the first `count` messages that were ever returned."""
@@ -156,13 +163,22 @@ class Connection:
         client = self._client
         client.loop_write()
         while self._outbox and self.ready and not client.want_write():
-            message = self._next_out()
-            if message.qos:
+            if self._outbox[0].qos:
+                message = self._next_out()
                 self._unconfirmed[client.publish(*message).mid] = message.topic
                 if len(self._unconfirmed) >= BURST:
                     return
             else:
-                client.publish(*message)
+                run = list(takewhile(lambda each: not each.qos, islice(self._outbox, BURST)))
+                client.publish_together(self._next_out() for _ in run)
+
+    @property
+    def _full(self) -> bool:
+        return self._arrived_bytes > INTAKE_BYTES
+
+    def _hand_over(self) -> list[Message]:
+        arrived, self._arrived, self._arrived_bytes = self._arrived, [], 0
+        return arrived
 
     def _next_out(self) -> Outgoing:
         message = self._outbox.popleft()
@@ -231,7 +247,7 @@ class Connection:
             client.on_publish = self._on_publish
             for _ in range(BURST):
                 received = self._received
-                if client.loop_read() or self._received == received:
+                if client.loop_read() or self._received == received or self._full:
                     break
             client.on_publish = None
         if not self._durable:
@@ -297,6 +313,7 @@ class Connection:
     def _on_message(self, message: Message) -> None:
         self._arrived.append(message)
         self._received += 1
+        self._arrived_bytes += len(message.payload)
         if message.packet:
             self._held.append((self._received, message.packet))
 

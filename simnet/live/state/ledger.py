@@ -15,8 +15,8 @@ import numpy as np
 from nodes.encoding.packing import load, save
 from simnet.live.channel import Channel, within
 from simnet.live.config import Plan, Role
-from simnet.live.mqtt.client import Message
-from simnet.live.mqtt.connection import Connection, Outgoing, new_client_id
+from simnet.live.mqtt.client import Message, Outgoing
+from simnet.live.mqtt.connection import Connection, new_client_id
 from simnet.live.router import Input
 from simnet.live.state.store import Store
 
