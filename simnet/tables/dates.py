@@ -101,6 +101,8 @@ class Dates:
         parsed = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
         rows = text.is_not_null().arg_true()
         for pick in (_first, _one_of_each_shape):
+            if rows.is_empty():
+                break
             layouts = dict.fromkeys(filter(None, map(_layout, pick(text[rows]))))
             for layout in islice(layouts, MOST_LAYOUTS):
                 instants = self._instants(block, text[rows], layout)

@@ -59,20 +59,20 @@ class Names:
     def codes(self, column: pl.Series) -> Codes:
         if column.is_empty():
             return np.empty(0, np.int32)
-        cells = _enumerated(column)
-        present = cells.unique(maintain_order=True)
+        cells, present = _enumerated(column)
         places = present.to_physical().to_numpy()
         codes = np.zeros(int(places.max()) + 1, np.int32)
         codes[places] = [self.code(text) for text in present.to_list()]
         return codes.take(cells.to_physical().to_numpy())
 
 
-def _enumerated(column: pl.Series) -> pl.Series:
-    """Any column as an Enum of text. The number 7, or 7.0, is the name "7"."""
+def _enumerated(column: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Any column, and its distinct cells, as Enums of text. The number 7.0 is the name "7"."""
     if column.dtype == pl.Enum and not column.has_nulls():
-        return column
+        return column, column.unique(maintain_order=True)
     cells = as_numeric_or_text(column)
     if cells.dtype.is_float():
         cells = cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     cells = cells.cast(pl.String).fill_null("")
-    return cells.cast(pl.Enum(cells.unique(maintain_order=True)))
+    present = cells.unique(maintain_order=True)
+    return cells.cast(kind := pl.Enum(present)), present.cast(kind)

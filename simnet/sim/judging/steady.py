@@ -14,7 +14,7 @@ Path = tuple[Floats, Floats]
 """n times, and the n × d states at them."""
 
 FITTING_STEPS = 8  # each cuts the error of the fitted density at least threefold
-FITTING_POINTS = 2000  # at which a path's bends are sampled
+FITTING_POINTS = 2000  # at most, at which a path's bends are sampled
 STRAIGHT = 1e-30  # the density that stands for no acceleration at all
 
 
@@ -57,7 +57,7 @@ def fitted_density(path: Path, rate: float, step: float) -> float:
     span = max((times[-1] - times[0]) / 4, step)
     lag, density = span, STRAIGHT
     for _ in range(FITTING_STEPS):
-        middles = np.linspace(times[0] + lag, times[-1] - lag, FITTING_POINTS)
+        middles = np.linspace(times[0] + lag, times[-1] - lag, min(len(times), FITTING_POINTS))
         at = middles + np.array([[-lag], [0.0], [lag]])
         bends = [np.diff(np.interp(at, times, axis), n=2, axis=0) for axis in states.T]
         density = max(1.5 * float(np.mean(np.square(bends))) / lag**3, STRAIGHT)
