@@ -98,7 +98,9 @@ TABLE_OPTIONS = {
     "ignore": Option(
         "--ignore", "SENSOR", "A sensor or column to leave out; * matches. Repeatable.", list, True
     ),
-    "time_unit": Option("--time-unit", "s|ms|us|ns|days", "The unit of times that are numbers."),
+    "time_unit": Option(
+        "--time-unit", "s|ms|us|ns|min|h|days", "The unit of times that are numbers."
+    ),
     "date_order": Option("--date-order", "dmy|mdy", "Whether 01/02/2024 has the day first."),
     "timezone": Option("--timezone", "ZONE", "The zone of dates without one, as Europe/Oslo."),
     "decimal": Option("--decimal", "point|comma", "The decimal mark, where 1,234 could be either."),

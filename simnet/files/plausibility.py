@@ -3,6 +3,7 @@
 Each test asks about most of the readings, so spikes and blocked links never trip it.
 """
 
+import logging
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -46,6 +47,10 @@ def check_readings(
         raise InputError(
             f"{record.label}: the values are positive, typically {np.median(value):.4g}, but RSSI "
             "is in dBm. For ranges use --model range. For RSSI on another scale give --path-loss."
+        )
+    if anchors and anchors.positions.shape[1] == 2 and (settings.height or settings.heights):
+        logging.getLogger(__name__).warning(
+            "The height is not used, because the anchors have none. Give them a z column."
         )
     if anchors is None:
         check_likeness(record.label, _calibrated(_stretches(record.sample), settings))

@@ -77,8 +77,9 @@ class Rejects:
         self.count = 0
         self.first: list[str] = []
 
-    def add(self, rows: NDArray[np.intp], describe: Callable[[int], str]) -> None:
-        self.count += len(rows)
+    def add(self, rows: NDArray[np.intp], describe: Callable[[int], str], cells: int = 0) -> None:
+        """The rows of a wide table count as many as their bad `cells`."""
+        self.count += cells or len(rows)
         self.first += map(describe, rows[: NAMED_ROWS - len(self.first)].tolist())
 
     def __str__(self) -> str:

@@ -28,7 +28,15 @@ _IDENTITY = re.compile(
 # Names of a row or a column that a spreadsheet has worked out from the others.
 _AGGREGATE = re.compile(r"(sub|grand)?totals?|sum|summe|gesamt|mean|average|avg|median|count")
 _UNIT = re.compile(r"(?:\s*[(\[](.*)[)\]]|[_ /](m|cm|mm|ft|s|ms|us|ns|dbm|utc))$")
-UNIT_WORDS = {"µs": "us", "μs": "us", "sec": "s", "inch": "in", "feet": "ft"}
+UNIT_WORDS = {
+    "µs": "us",
+    "μs": "us",
+    "sec": "s",
+    "minutes": "min",
+    "hours": "h",
+    "inch": "in",
+    "feet": "ft",
+}
 
 
 @lru_cache(maxsize=4096)

@@ -11,7 +11,10 @@ Role = Literal["time", "sensor", "value", "target", "x", "y", "z"]
 LengthUnit = Literal["m", "cm", "mm", "ft", "in"]
 
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
-NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1, "days": 86_400 * 10**9}
+NANOSECONDS = {
+    **{"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1},
+    **{"min": 60 * 10**9, "h": 3600 * 10**9, "days": 86_400 * 10**9},
+}
 
 
 class Format(Struct, frozen=True, kw_only=True):
@@ -21,7 +24,7 @@ class Format(Struct, frozen=True, kw_only=True):
     """The name of the column in each role, in the tables that have it. "" says there is none."""
     ignore: tuple[str, ...] = ()
     """Sensors, or columns of a wide table, to leave out. `*` and `?` are wildcards."""
-    time_unit: Literal["s", "ms", "us", "ns", "days"] | None = None
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h", "days"] | None = None
     date_order: Literal["dmy", "mdy"] | None = None
     timezone: str | None = None
     """The zone of dates that name none."""

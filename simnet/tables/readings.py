@@ -120,6 +120,7 @@ class _Reader:
         if not wanted.all():  # ignored sensors may have other units and other decimal marks
             kept = pl.when(pl.Series(wanted)).then(block.frame[valued]).alias(valued)
             block = replace(block, frame=block.frame.with_columns(kept))
+        self._numbers.units.from_column(block, valued)
         value = self._values(block, self._numbers.parse(block, [valued], [timed])[0])
         time = self._times.parse(block, self._numbers, [valued])
         timeless, valueless = np.isnan(time), ~(np.abs(value) < LARGEST)
@@ -169,12 +170,12 @@ class _Reader:
         bad = ~good & (~np.isnan(value) | np.stack(junk, axis=1))
         bad[:, 0] |= ~block.sound() & ~bad.any(axis=1)
 
-        def describe(cell: int) -> str:
-            row, column = divmod(cell, len(names))
+        def describe(row: int) -> str:
+            column = int(bad[row].argmax())
             lacking = {timed: (self._times.wanted, np.isnan(time))}
             return block.fault(row, lacking | {names[column]: ("a number", bad[:, column])})
 
-        self._rejects.add(np.flatnonzero(bad), describe)
+        self._rejects.add(np.flatnonzero(bad.any(axis=1)), describe, int(bad.sum()))
         rows, columns = np.nonzero(good)
         return time[rows], target[rows], sensor[columns], value[good]
 

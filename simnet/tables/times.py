@@ -15,7 +15,7 @@ from simnet.tables.block import Block
 from simnet.tables.columns import require_column, spelling
 from simnet.tables.dates import Dates, looks_like_date
 from simnet.tables.format import NANOSECONDS, Format
-from simnet.tables.numbers import Numbers
+from simnet.tables.numbers import Numbers, as_numeric_or_text
 from simnet.tables.sources import Sheet
 
 DAY = 86_400
@@ -25,6 +25,7 @@ LARGEST_SECONDS = 1e11  # three thousand years: a larger number counts something
 LARGEST_TICKS = 2.0**63
 EPOCH_SECONDS = (3e8, 5e9)  # 1979 to 2128
 SPREADSHEET_DAYS = (36_000, 60_000)  # 1998 to 2064, counted from 1900
+LAST_OF_DAY = 240_000  # as hhmmss, the largest number that may be a time of day
 TIMES_OF_DAY = ("%H:%M:%S%.f", "%I:%M:%S%.f %p", "%I:%M %p")  # a bare 14:03 may be minutes
 
 
@@ -72,6 +73,7 @@ class Times:
             return np.asarray(cells.dt.total_nanoseconds().to_numpy() / BILLION)
         floats = numbers.parse(block, [self._name], beside)[0]
         ticks = floats.to_numpy()
+        self._refuse_restarts(block, ticks)
         known = np.abs(ticks) < LARGEST_TICKS
         if self._clock is None and known.any():
             unit = self._form.time_unit or numbers.units.among(block, self._name, NANOSECONDS)
@@ -94,12 +96,29 @@ class Times:
         cells = block.frame[self.column(block)]
         if cells.dtype in (pl.Categorical, pl.Enum, pl.Time):
             cells = cells.cast(pl.String)
-        day = next((n for n in block.frame.columns if spelling(n) == "date"), self._name)
-        if day == self._name or cells.dtype != pl.String:
+        if (day := self._day_column(block)) is None or cells.dtype != pl.String:
             return cells
         if not cells.head(SAMPLE).str.contains(r"^\s*\d\d?:\d\d").any():
             return cells
         return block.frame[day].cast(pl.String).str.strip_chars() + " " + cells.str.strip_chars()
+
+    def _day_column(self, block: Block) -> str | None:
+        others = (name for name in block.frame.columns if name != self._name)
+        return next((name for name in others if spelling(name) == "date"), None)
+
+    def _refuse_restarts(self, block: Block, ticks: Floats) -> None:
+        """Numbers such as 1405, or seconds since midnight, would lay the days over each other."""
+        day = self._day_column(block)
+        if day is None or "time" in self._form.columns or (ticks > LAST_OF_DAY).any():
+            return
+        days = as_numeric_or_text(block.frame[day])
+        turns = (days != days.shift()).arg_true().to_numpy()
+        falls = np.flatnonzero(ticks[1:] < ticks[:-1]) + 1
+        if len(turns) and np.isin(turns, falls).all() and (ticks[1:] > ticks[:-1]).any():
+            raise InputError(
+                f"{block.cell(int(turns[0]), self._name)} starts again on a new date. Write the "
+                f"times as hh:mm:ss, or use them without the dates with --column time={self._name}."
+            )
 
     def _from_dates(self, instants: pl.Series) -> Floats:
         known = instants.drop_nulls().to_numpy()

@@ -1,4 +1,4 @@
-"""Units that a table states: in a column's name, or after the numbers in its cells."""
+"""Units that a table states: in a column's name, after its numbers, or in a column of units."""
 
 from collections.abc import Collection
 
@@ -6,18 +6,19 @@ import polars as pl
 
 from nodes.errors import InputError
 from simnet.tables.block import Block
-from simnet.tables.columns import UNIT_WORDS, quoted, stated_unit
+from simnet.tables.columns import UNIT_WORDS, quoted, spelling, stated_unit
 
 # Only these are taken for units, so that `12b` stays a name and `3x` a bad cell.
 UNIT = (
-    r"[mck]?m|ft|feet|in|inch|[muµμn]?s|sec|min|°\s?[CF]?|[℃℉CFK]|%(?: ?RH)?|dBm?"
+    r"[mck]?m|ft|feet|in|inch|[muµμn]?s|sec|min|h|°\s?[CF]?|[℃℉CFK]|%(?: ?RH)?|dBm?"
     r"|[hk]?Pa|m?bar|psi|pp[mb]|[muµμ]g/m[³3]|bpm|lx|lux|m?V|mA|k?W|k?g|k?Hz|m/s|km/h"
 )
+UNIT_COLUMNS = ("unit", "units", "unitofmeasurement")
 _WITH_UNIT = rf"^(\s*[-+−]?[\d.,][\d\s.,'’]*?(?:[eE][-+]?\d+)?)\s*({UNIT})\s*$"
 
 
 class Units:
-    """Takes the unit off the cells of one table's columns. Each column may have one."""
+    """The units of one table's columns. Each column may have one."""
 
     def __init__(self) -> None:
         self._in_cells: dict[str, str] = {}
@@ -31,14 +32,17 @@ class Units:
         if not marked or (cells.name not in self._in_cells and marked < plain):
             return None
         numbers, units = cells.str.extract_groups(_WITH_UNIT).struct.unnest()
-        units = units.replace(UNIT_WORDS)
-        unit = self._in_cells.setdefault(cells.name, units.drop_nulls()[0])
-        for row in (units != unit).arg_true().head(1):
-            raise InputError(
-                f"{block.cell(row, cells.name)} is not in {unit}, as the cells above it are. Use "
-                "one unit throughout, or leave out sensors of another kind with --ignore."
-            )
+        self._note(block, cells.name, units)
         return numbers.zip_with(numbers.is_not_null(), cells).alias(cells.name)
+
+    def from_column(self, block: Block, valued: str) -> None:
+        """Take the values' unit from a column beside them, unless that holds anything else."""
+        for column in block.frame:
+            if column.dtype == pl.String and spelling(column.name) in UNIT_COLUMNS:
+                units = column.str.strip_chars().set(block.frame[valued].is_null(), None)
+                named = units.drop_nulls().unique()
+                if len(named) and named.str.contains(f"^({UNIT})$").all():
+                    self._note(block, valued, units)
 
     def among(self, block: Block, column: str, known: Collection[str]) -> str | None:
         """The unit of a column's cells, which must be a known one, or else that in its name."""
@@ -59,4 +63,13 @@ class Units:
             said = " and ".join(f"{quoted(name)} is in {unit}" for unit, name in by_unit.items())
             raise InputError(
                 f"{block.label}: {said}. Use one unit, or leave sensors out with --ignore."
+            )
+
+    def _note(self, block: Block, column: str, units: pl.Series) -> None:
+        units = units.replace(UNIT_WORDS)
+        unit = self._in_cells.setdefault(column, units.drop_nulls()[0])
+        for row in (units != unit).arg_true().head(1):
+            raise InputError(
+                f"{block.cell(row, column)} is in {units[row]}, and those above it in {unit}. Use "
+                "one unit throughout, or leave out sensors of another kind with --ignore."
             )

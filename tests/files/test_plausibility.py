@@ -76,6 +76,12 @@ def test_feet_are_noticed_where_ranges_are_short_beside_the_site(site):
         check(near | {"value": near["value"] / 0.3048}, anchors)
 
 
+def test_a_height_among_flat_anchors_gives_a_warning(site, caplog):
+    readings, anchors, _ = site()
+    check_readings(read_readings(readings), Settings(height=1.2), read_anchors(anchors), Format())
+    assert "height is not used" in caplog.text
+
+
 def test_the_wrong_model_is_refused(site):
     readings, anchors, _ = site()
     rssi = -59 - 20 * np.log10(readings["value"])

@@ -41,6 +41,7 @@ def test_a_wide_table_counts_its_bad_cells(caplog):
     record = read_readings(file("time,a,b\n0,1,#DIV/0!\nx,1,2\n2,,3\n3,4,5"))
     assert (record.readings.value.tolist(), record.invalid) == ([1, 3, 4, 5], 3)
     assert "line 2: b '#DIV/0!' is not a number; line 3: time 'x'" in caplog.text
+    assert caplog.text.count("line 3") == 1
 
 
 def test_a_broken_json_line_is_one_bad_row(caplog):
@@ -64,9 +65,14 @@ def test_a_key_or_a_type_may_first_appear_late_in_json_lines(last):
         ("0,a,1\n1,a,2", "no time column"),
         ("time,sensor,level\n0,a,1", "--column value="),
         ("time,sensor,range,rssi\n0,a,1,-60", "--column value="),
-        ("time,sensor,value\n0,a,21 °C\n0,b,45 %", "line 3: value '45 %' is not in °C.*--ignore"),
+        (
+            "time,sensor,value\n0,a,21 °C\n0,b,45 %",
+            "line 3: value '45 %' is in %, and those above it in °C.*--ignore",
+        ),
         ("time,a,b\n0,21 °C,70 °F", "'a' is in °C and 'b' is in °F"),
-        ("time,a\n5 min,1", "'time' is in min, which is none of s, ms"),
+        ("time,sensor,value,unit\n0,a,21,°C\n0,b,24,%", "line 3: value '24' is in %"),
+        ("date,time,a\n1.3.24,2358,1\n1.3.24,2359,1\n2.3.24,0,1", "line 4: time '0' starts again"),
+        ("time,a\n5 V,1", "'time' is in V, which is none of s, ms"),
         ("time,a\n23:59:59,1\n00:00:01,2", "line 3: time '00:00:01'.*date column"),
         ("time,a\n14:03,1", "hh:mm:ss"),
         ("time,a,a\n0,1,2", "2 columns are named 'a'"),
@@ -173,7 +179,7 @@ def test_extra_columns_and_ignored_sensors_are_left_out():
         ("sensor,x,y,z\na,1,2,high\nb,4,5,low", "line 2: z 'high' is not a number"),
         ("sensor,x,y\na,1,2\na,1,3", "line 3: sensor 'a' has two positions"),
         ("sensor,x,y\na,59.9°,10.7°", "'x' is in °, which is none of m, cm"),
-        ("sensor,x,y\na,1 m,2 m\nb,90 cm,3 m", "line 3: x '90 cm' is not in m"),
+        ("sensor,x,y\na,1 m,2 m\nb,90 cm,3 m", "line 3: x '90 cm' is in cm"),
         ("sensor,lat,lon\na,59.9,10.7", "latitudes and longitudes"),
         (
             "sensor,x,y\na,59.9139,10.7522\nb,59.9141,10.7525",

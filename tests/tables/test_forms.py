@@ -192,6 +192,8 @@ def test_units_after_the_numbers():
     assert read("time,sensor,value\n0,a,6.38 m\n1,a,NA\n2,a,7m") == ([0, 2], [6.38, 7])
     assert read("time;a;b\n500 ms;1.234,5 mm;62,5\xa0cm") == ([0.5, 0.5], [1.2345, 0.625])
     assert read("time,a,b\n" + "0,-2.5 °C,3°C\n1,-2 °C,3°C\n" * 2, False)[1][:2] == [-2.5, 3]
+    assert read("time,sensor,value,Unit\n0,a,10,ft\n1,a,NA,") == ([0], [3.048])
+    assert read("time,sensor,value,unit\n0,a,10,B\n1,a,2,C") == ([0, 1], [10, 2])
     mixed = "time,sensor,value\n0,damp,45 %\n0,warm,21.5 °C"
     assert read(mixed, False, ignore=("damp",)) == ([0], [21.5])
     anchors = read_anchors(io.StringIO("sensor,x,y\na,150 cm,-2 m\nb,0,1 m"))

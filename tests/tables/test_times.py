@@ -155,6 +155,13 @@ def test_seconds_since_midnight_and_stated_units():
     assert epoch_seconds(record_of(45372.5, 45372.51, 45372.52)) == [45372.5, 45372.51, 45372.52]
     assert epoch_seconds(record_of(1500, time_unit="ms")) == [1.5]
     assert epoch_seconds(read_readings({"time_ms": [1500], "a": [1]})) == [1.5]
+    assert epoch_seconds(read_readings({"Time (min)": [1.5], "a": [1]})) == [90]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_seconds_that_run_on_through_the_dates_beside_them(order):
+    table = {"date": ["1.3.24", "1.3.24", "2.3.24"][::order], "time": [1, 2, 3][::order]}
+    assert epoch_seconds(read_readings(table | {"a": [1, 1, 1]})) == [1, 2, 3]
 
 
 def test_the_truth_takes_the_kind_of_the_readings():
