@@ -179,18 +179,25 @@ def memory():
 
 
 def overload(seconds=10):
-    sent, peak = 0, 0.0
-    with bench() as running:
-        end = time.monotonic() + seconds
-        for packets in rounds(10**9, 100):
-            running.link.sendall(packets)
-            sent, peak = sent + ROUND, max(peak, running.megabytes())
-            if time.monotonic() > end:
-                break
-        running.send(b"")
-        peak, summary = max(peak, running.megabytes()), running.summary()
-    received, shed = summary["readings"]["received"], summary["refused"].get("shed", 0)
-    print(f"overload: {sent:,} sent, {received:,} counted, {shed:,} shed, at most {peak:.0f} MB")
+    for batch in (1, 100, ROUND // 6):
+        sent, peak = 0, 0.0
+        with bench() as running:
+            end = time.monotonic() + seconds
+            for packets in rounds(10**9, batch):
+                running.link.sendall(packets)
+                sent, peak = sent + ROUND, max(peak, running.megabytes())
+                if time.monotonic() > end:
+                    break
+            running.link.sendall(packet("simnet/ping", b"", 0))
+            while running.heard.empty():  # the peak may come while it works off the backlog
+                peak = max(peak, running.megabytes())
+                time.sleep(0.01)
+            summary = running.summary()
+        counted, shed = summary["readings"]["received"], summary["refused"].get("shed", 0)
+        print(
+            f"overload in messages of {batch:,}: {sent:,} readings sent, {counted:,} counted, "
+            f"{shed:,} shed, at most {peak:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from math import inf
 
 from msgspec import Struct
 
-from nodes.intake.delivery import Delivery
+from nodes.intake.delivery import FAR, Delivery
 
 GRACE = 1.0  # seconds that a busy publisher may pause before a sensor counts as silent
 BRIEF = 0.1  # seconds of quiet that end an epoch at which every sensor has been heard
@@ -20,7 +20,6 @@ JITTER_HEALING = 0.001  # less this much a second. So about one is late every 20
 LONGEST_START = 30.0  # seconds that first batches wait for sensors that were never heard
 SKEW = 30.0  # seconds that a sensor may be behind the others, and still be waited for
 REVERSAL = 5.0  # seconds that it may be behind itself
-FAR = 86_400.0  # seconds that it may leap ahead of everybody without a second opinion
 
 
 class Clock(Struct, array_like=True, gc=False):

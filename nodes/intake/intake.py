@@ -6,8 +6,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from nodes.columns import drop_repeats, join, take
-from nodes.intake.clocks import BRIEF, FAR, GRACE, Clocks
-from nodes.intake.delivery import Delivery
+from nodes.intake.clocks import BRIEF, GRACE, Clocks
+from nodes.intake.delivery import FAR, Delivery
 from nodes.intake.dispute import TIMEOUT, Dispute, Vote
 from nodes.intake.repeats import Recent, Sequence, fingerprints
 from nodes.intake.waiting import Waiting
@@ -17,6 +17,7 @@ from nodes.notes import Notes
 from nodes.summaries.bases import window_start
 
 _LATE_STREAK = 10  # late messages in a row, after which a sensor is named in a warning
+_MANY_LATE = 0.1  # of those used: with at least 100 late, too many for jitter or one outage
 _AGAIN = "The first readings came again. They count as duplicates, and give no new estimates."
 
 
@@ -200,6 +201,13 @@ class Intake(Struct):
                 self.notes.bad_clock(f"sensor {delivery.sensor!r}", error)
         if late is not None:  # once, so that one backlog does not count as lasting jitter
             self.clocks.miss(late)
+            many = self.counts.late > _MANY_LATE * max(self.counts.used, 1000)
+            if many and self.sources[late.sensor].late < _LATE_STREAK:
+                self.notes.warn(
+                    "late",
+                    f"Many readings are late, the last by {self.clocks.front - late.oldest:.3g} s. "
+                    "If targets keep their own time, set their clocks, or raise fusion.lateness.",
+                )
 
     def _settle(self, dispute: Dispute, won: bool | None) -> None:
         if won is None:

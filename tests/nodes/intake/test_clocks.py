@@ -227,3 +227,28 @@ def test_a_stream_may_end_just_as_its_time_goes_back(polls):
         if i == 1 and polls:
             estimator.poll(0.19)
     assert estimator.flush().counts == Counts(used=2, late=3)
+
+
+@pytest.mark.parametrize("wild", [0.0, 1.8e12, 1e20])
+@pytest.mark.parametrize("size", [2, 10])
+def test_one_wild_time_in_a_batch_costs_only_itself(site, wild, size):
+    rows = site.rows(1.8e9 + np.arange(20 * size) / 10)
+    messages = []
+    for turn in range(20):
+        for sensor in site.anchors.names:
+            batch = [row for row in rows if row[0] == sensor][turn * size : (turn + 1) * size]
+            if (turn, sensor) == (5, "A0"):
+                batch[-1] = (sensor, "tag", wild, 9.0)
+            pause = 60 * (turn > 5)  # in which all that waits is released
+            messages.append((turn * size / 10 + pause, batch))
+    outcome = site.run(messages, tick=0.1)
+    counts = outcome.fusion.counts
+    assert (counts.used + counts.outlier, counts.invalid) == (len(rows) - 1, 1)
+    assert len(outcome.estimates.time) == 20 * size
+
+
+def test_a_target_whose_clock_is_behind_gets_a_warning(site):
+    times = np.arange(100) / 10
+    behind = site.singles(site.rows(times - 2, "slow"))
+    (note,) = site.run(site.singles(site.rows(times)) + behind).fusion.notes()[:1]
+    assert "lateness" in note
