@@ -27,6 +27,8 @@ STEP_READINGS = 50_000  # fused in one step, whose estimates then take some 30 M
 MOMENT = 0.05  # seconds that a round of readings without time stamps may take to arrive
 ROUNDING = 1e-6  # seconds by which `every` may be missed, since 0.3 − 0.2 < 0.1
 
+MISSING = "{:,} messages never arrived. If the broker dropped them, raise its max_queued_messages."
+
 
 class Output(NamedTuple):
     messages: list[Outgoing]
@@ -89,7 +91,8 @@ class Channel:
             target: {"rows": rows} for target, rows in islice(memory.rows.items(), most_targets)
         }
         sections: dict[str, Any] = {"refused": memory.refused, "missing": fusion.missing}
-        return summarise(fusion.counts, fusion.sensors(), targets, fusion.notes(), **sections)
+        notes = fusion.notes() + [MISSING.format(fusion.missing)] * bool(fusion.missing)
+        return summarise(fusion.counts, fusion.sensors(), targets, notes, **sections)
 
     def _estimate(self, given: Input, now: float, last: bool, most: int) -> Partial | None:
         estimator, memory = self.estimator, self.memory

@@ -157,6 +157,12 @@ def _plan(
     unit = None if anchors else section.unit
     sources: list[Source] = [Native(topics, stamps, target)]
     sources += [Mapped(device, stamps, settings.model, unit, target) for device in devices]
+    for device in devices:  # a hidden target can be chosen by its own name too
+        include, exclude = (
+            list(dict.fromkeys([*names, *map(device.public_name, names)]))
+            for names in (section.include, section.exclude)
+        )
+        section = msgspec.structs.replace(section, include=include, exclude=exclude)
     return Plan(name, topics, settings, anchors, sources, section, zones)
 
 

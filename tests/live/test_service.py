@@ -17,6 +17,8 @@ from simnet.live import inbox, service
 from simnet.live.mqtt import connection
 from simnet.live.mqtt.mosquitto import free_port
 from simnet.live.router import PAYLOAD_BYTES
+from simnet.live.watchers.status_line import describe
+from simnet.live.watchers.watcher import Rates, Report
 
 
 def counted(summary):
@@ -210,7 +212,10 @@ def test_gaps_in_seq_are_reported(probe, start):
     node = start(probe)
     for seq in (0, 1, 5):
         probe.send("a", {"value": 1, "time": seq, "seq": seq})
-    assert node.stop()["missing"] == 3
+    summary = node.stop()
+    assert summary["missing"] == 3
+    assert "3 messages never arrived" in summary["notes"][-1]
+    assert "3 missing" in describe(Report(summary, Rates(), connected=True))
 
 
 def test_silence_gets_a_warning(probe, start, monkeypatch, caplog, wait_for):
@@ -286,3 +291,21 @@ def test_patterns_choose_targets(probe, start):
     for target in ("tag1", "tag2", "phone"):
         probe.send("a", {"value": 1, "time": 0, "target": target})
     assert list(node.stop()["targets"]) == ["tag1"]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "followed"),
+    [
+        ({"exclude": ["irk:*"]}, 1),
+        ({"exclude": ["irk:11"]}, 2),
+        ({"include": ["irk:*"]}, 2),
+        ({"include": ["irk:11"]}, 1),
+    ],
+)
+def test_patterns_choose_hidden_targets_by_their_own_names(probe, start, patterns, followed):
+    node = start(probe, devices=[{"topic": probe.prefix + "/scan/{sensor}"}], **patterns)
+    for target in ("irk:11", "irk:22", "keys"):
+        probe.publish(f"{probe.prefix}/scan/hall", {"value": 1, "target": target})
+    summary = node.stop()
+    assert len(summary["targets"]) == followed
+    assert "irk" not in json.dumps(summary)

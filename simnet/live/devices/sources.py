@@ -54,6 +54,13 @@ class Device(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     hide: Sequence[str] = ("irk:*",)
     """Patterns of target names to replace by a digest. ESPresense names phones by their key."""
 
+    def public_name(self, target: str) -> str:
+        """The name that a target goes by. One of the `hide` patterns stands for all it hides."""
+        if not matches(target, self.hide):
+            return target
+        digest = hashlib.sha256(target.encode()).hexdigest()[:12]
+        return f"hidden-{'*' if target in self.hide and '*' in target else digest}"
+
 
 @cache
 def presets() -> dict[str, dict[str, Any]]:
@@ -167,8 +174,7 @@ class Mapped:
             target = self._target
         if sensor is None or target is None or unit is None:
             return sensor or "", Reading(math.nan, None, target or self._target)
-        if matches(target, device.hide):
-            target = f"hidden-{hashlib.sha256(target.encode()).hexdigest()[:12]}"
+        target = device.public_name(target)
         value = convert(number(_find(fields, self._value)) * device.scale, unit, self._unit)
         stamp = _find(fields, device.time) if device.time else None
         return sensor, Reading(

@@ -53,7 +53,8 @@ def describe(report: Report) -> str:
     if not report.connected:
         pieces = ["no connection"]
     for name, summary in parts(report.summary).items():
-        if said := ", ".join(f"{n:,} {kind}" for kind, n in summary["readings"].items() if n):
+        counts = summary["readings"] | {"missing": summary.get("missing")}
+        if said := ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n):
             pieces += [f"{name}: {said}" if name else said, *_health(summary["sensors"])]
     return printable(" | ".join(pieces))
 
