@@ -3,7 +3,6 @@
 The paper's rules get exact posterior means and are told the noise. `refined` is not told it.
 """
 
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +27,7 @@ SETTINGS = nodes.Settings(
 RULES = ["ewf", "scmse", "ilmse", "lmse"]
 SIZES = [6, 12, 30, 60, 240, 600, 1200, 3000, "N"]
 SPLITS = ["even", "quality", "random"]  # Sc1, Sc2 and Sc3
+TOGETHER = 1_000_000  # readings whose partials are estimated at once
 
 
 def deal(split, total, partials, random):
@@ -57,15 +57,21 @@ def summaries(total, split, size, run):
     return np.reshape([mean, count, scatter], (3, partials, 6))
 
 
+def partial_estimates(total, split, size, runs):
+    """Each run's means and covariances. Many runs go together, to share the cost of the grids."""
+    posterior = Posterior(SETTINGS, ANCHORS)
+    for batch in np.array_split(range(runs), min(runs, 1 + runs * total // TOGETHER)):
+        mean, count, _ = np.hstack([summaries(total, split, size, run) for run in batch])
+        own = posterior.estimate(mean, count, VARIANCES, gains=GAIN)
+        yield from zip(*(np.split(x, len(batch)) for x in (own.mean, own.covariance)), strict=True)
+
+
 def squared_errors(total, split, size, runs, refined_runs=0):
     """Each rule's MSE. `refined` needs no partial posteriors, and so can take more runs."""
+    own = list(partial_estimates(total, split, size, runs))
+    fused = {rule: [nodes.combine(*moments, rule)[0] for moments in own] for rule in RULES}
     drawn = (summaries(total, split, size, run) for run in range(max(runs, refined_runs)))
-    first = list(islice(drawn, runs))
-    mean, count, _ = np.hstack(first)  # the partials of all runs share the cost of their grids
-    own = Posterior(SETTINGS, ANCHORS).estimate(mean, count, VARIANCES, gains=GAIN)
-    by_run = list(zip(np.split(own.mean, runs), np.split(own.covariance, runs), strict=True))
-    fused = {rule: [nodes.combine(*moments, rule)[0] for moments in by_run] for rule in RULES}
-    fused["refined"] = [refined(*run.reshape(3, -1)) for run in chain(first, drawn)]
+    fused["refined"] = [refined(*run.reshape(3, -1)) for run in drawn]
     return {rule: mean_interval(np.sum((x - TARGET) ** 2, axis=1)) for rule, x in fused.items()}
 
 

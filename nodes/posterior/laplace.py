@@ -35,10 +35,13 @@ class Modes(NamedTuple):
     """L: whether the anchors heard span the space, so that no mirror image fits equally."""
 
 
-def find_modes(shares: Shares) -> Modes:
-    """Descend from the middle of the anchors heard, and from each corner around them."""
+def find_modes(shares: Shares, descend: bool = True) -> Modes:
+    """Descend from the middle of the anchors heard, and from each corner around them.
+
+    Without `descend` there are no starts, and only `fixed` is found.
+    """
     dims = shares.dims
-    shape = len(shares), 1 + 2**dims
+    shape = len(shares), 1 + 2**dims if descend else 0
     points, covariances = np.empty((*shape, 3)), np.empty((*shape, 3, 3))
     costs, fixed = np.empty(shape), np.empty(len(shares), np.bool_)
     _search(

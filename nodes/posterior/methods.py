@@ -77,7 +77,7 @@ class Posterior:
             box, dims = box.copy(), 2
             box[:, 2] = height
         shares = Shares(self._model, self._positions, values, precisions, box, dims)
-        modes = find_modes(shares)
+        modes = find_modes(shares, descend=self.settings.posterior != "quadrature")
         moments = self._moments(shares, modes)
         self._record(moments.diagnostic[modes.fixed])
         return OwnEstimates(moments.mean, moments.covariance, modes.fixed)

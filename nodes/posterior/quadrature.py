@@ -1,20 +1,26 @@
 """Posterior moments on a grid that is halved, wherever there may be mass, until it is fine enough.
 
-Shares use one grid together, so their costs are a single matrix product.
+Shares use one grid together, so that h is found once for all of them.
 """
 
+import math
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
+from nodes.jit import kernel, step
 from nodes.messages import Floats
 from nodes.posterior.shares import Moments, Shares
+
+Mask = NDArray[np.bool_]
 
 FIRST_CELLS = 2304  # 48² or about 13³
 FINE_ENOUGH = 1.6  # cell side in standard deviations: the midpoint rule errs by under 0.001 of one
 NEGLIGIBLE = 14.0  # a cell whose density is under e⁻¹⁴ of the peak's is dropped
+NARROWEST = 1e-3  # of a cell: no posterior is reported as narrower
 MAX_CELLS = 2**18  # of one share; a thin shell in 3-D would take any number
-BLOCK = 2**19  # shares × cells at once: many shares split the cost of a grid, in a few megabytes
+BLOCK = 2**19  # shares × cells at once: many shares split the cost of a grid
 
 
 def quadrature(shares: Shares) -> Moments:
@@ -28,49 +34,94 @@ def quadrature(shares: Shares) -> Moments:
 
 def _integrate(shares: Shares, cells: Floats, side: Floats) -> Moments:
     h, gradients = shares.predict(cells)
-    terms = np.hstack([h, -0.5 * h * h]).T
     change = np.square(gradients) @ np.square(side)  # of each h across each cell, squared
+    grid = tuple(map(np.ascontiguousarray, (cells, h.T, change.T)))
     moments = Moments.empty(shares)
     rows = max(1, BLOCK // len(cells))
     for start in range(0, len(shares), rows):
         block = np.arange(start, min(start + rows, len(shares)))
-        values, precisions = shares.values[block], shares.precisions[block]
-        fit = np.hstack([precisions * values, precisions]) @ terms  # a constant less the cost
-        peak = fit.max(axis=1, keepdims=True)
-        fit -= peak
-        mass = np.exp(np.maximum(fit, -50.0))  # exp is slow where it underflows
-        mass /= mass.sum(axis=1, keepdims=True)
-        coarseness = np.sqrt(np.sum(precisions * (mass @ change), axis=1))
-        moments.put(block, *_weigh(cells, side, mass), coarseness)
+        readings = shares.values[block], shares.precisions[block]
+        mean, covariance, coarseness, wanted = _weigh(*grid, *map(np.ascontiguousarray, readings))
+        moments.put(block, mean, covariance + np.diag(np.square(side * NARROWEST)), coarseness)
 
-        coarse = coarseness > FINE_ENOUGH
-        if coarse.any():
-            least = 0.5 * np.sum(precisions * values**2, axis=1, keepdims=True) - peak
-            wanted = _may_hold_mass((least - fit)[coarse], precisions[coarse] @ change.T, len(side))
+        if (coarse := coarseness > FINE_ENOUGH).any():
+            block, wanted = block[coarse], wanted[coarse]
             for group in _groups(wanted):
                 finer = _halve(cells[wanted[group].any(axis=0)], side)
-                which = block[coarse][group]
-                moments.put(which, *_integrate(shares[which], finer, side / 2))
+                moments.put(block[group], *_integrate(shares[block[group]], finer, side / 2))
     return moments
 
 
-def _weigh(cells: Floats, side: Floats, mass: Floats) -> tuple[Floats, Floats]:
-    """Means and covariances. No posterior is reported as much narrower than a cell."""
-    origin = cells[mass[0].argmax()]  # squares of far coordinates would cancel
-    local = cells - origin
-    mean = mass @ local
-    squares = mass @ (local[:, :, None] * local[:, None]).reshape(len(cells), -1)
-    covariance = squares.reshape(-1, len(side), len(side)) - mean[:, :, None] * mean[:, None]
-    return origin + mean, covariance + np.diag(np.square(side * 1e-3))
+@kernel
+def _weigh(
+    cells: Floats, h: Floats, change: Floats, values: Floats, precisions: Floats
+) -> tuple[Floats, Floats, Floats, Mask]:
+    """The moments and coarseness of L shares (L×M) on a grid (M×P), and the cells to halve."""
+    count, (size, dims) = len(values), cells.shape
+    mean, covariance = np.zeros((count, dims)), np.zeros((count, dims, dims))
+    coarseness, wanted = np.empty(count), np.empty((count, size), np.bool_)
+    cost, fall = np.empty(size), np.empty(size)
+    for i in range(count):
+        best = _costs(h, change, values[i], precisions[i], cost, fall)
+        coarseness[i] = _moments(cells, cost, fall, best, mean[i], covariance[i])
+        if coarseness[i] > FINE_ENOUGH:
+            _may_hold_mass(cost, fall, cost[best], dims, wanted[i])
+    return mean, covariance, coarseness, wanted
 
 
-def _may_hold_mass(cost: Floats, change: Floats, dims: int) -> np.ndarray:
-    """Which cells may come near the least cost, given how fast the norm √(2·cost) can fall."""
-    lowest = np.sqrt(2 * np.maximum(cost, 0)) - 0.5 * np.sqrt(dims * change)
-    return np.asarray(lowest < np.sqrt(2 * (cost.min(axis=1, keepdims=True) + NEGLIGIBLE)))
+@step
+def _costs(
+    h: Floats, change: Floats, values: Floats, precisions: Floats, cost: Floats, fall: Floats
+) -> int:
+    """Each cell's cost, and the square of how far √(2·cost) can fall across it. Gives the best."""
+    cost[:] = fall[:] = 0.0
+    for m in range(len(values)):
+        value, precision = values[m], precisions[m]
+        if precision > 0:
+            for p in range(len(cost)):
+                cost[p] += 0.5 * precision * (value - h[m, p]) * (value - h[m, p])
+                fall[p] += precision * change[m, p]
+    best, least = 0, math.inf
+    for p in range(len(cost)):
+        if cost[p] < least:
+            best, least = p, cost[p]
+    return best
 
 
-def _groups(wanted: np.ndarray, first: int = 0) -> list[slice]:
+@step
+def _moments(
+    cells: Floats, cost: Floats, fall: Floats, best: int, mean: Floats, covariance: Floats
+) -> float:
+    """Sums about the best cell, since squares of far coordinates would cancel. Gives RMS fall."""
+    dims, least = len(mean), cost[best]
+    total = steepness = 0.0
+    for p in range(len(cost)):
+        if cost[p] < least + 2 * NEGLIGIBLE:
+            mass = math.exp(least - cost[p])
+            total, steepness = total + mass, steepness + mass * fall[p]
+            for a in range(dims):
+                moment = mass * (cells[p, a] - cells[best, a])
+                mean[a] += moment
+                for b in range(dims):
+                    covariance[a, b] += moment * (cells[p, b] - cells[best, b])
+    for a in range(dims):
+        for b in range(a + 1):
+            central = (covariance[a, b] - mean[a] * mean[b] / total) / total
+            covariance[a, b] = covariance[b, a] = central
+    for a in range(dims):
+        mean[a] = cells[best, a] + mean[a] / total
+    return math.sqrt(steepness / total)
+
+
+@step
+def _may_hold_mass(cost: Floats, fall: Floats, least: float, dims: int, wanted: Mask) -> None:
+    """Which cells may come near the least cost, somewhere within them."""
+    near = math.sqrt(2 * (least + NEGLIGIBLE))
+    for p in range(len(cost)):
+        wanted[p] = math.sqrt(2 * cost[p]) - 0.5 * math.sqrt(dims * fall[p]) < near
+
+
+def _groups(wanted: Mask, first: int = 0) -> list[slice]:
     """Runs of shares that want much the same cells, leaving out any that wants too many."""
     union = np.count_nonzero(wanted.any(axis=0))
     if len(wanted) == 1:
