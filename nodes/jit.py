@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,13 +17,40 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "arcp", "nsz"}}
 
 
+class _Unfinished(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into a kernel, and is optimised and assembled as part of it.
+
+    That spares a quarter of the first run. A Numba that renames these hooks merely loses the gain.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        whole: Any = self._final_module  # type: ignore[has-type]
+        self._final_module = whole.clone()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # for which LLVM emits nothing
+        super()._finalize_final_module()
+        self._final_module = whole
+
+
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Numba would otherwise finish each step anew within every step above it."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unfinished(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
 def step(function: Function) -> Function:
     """Compile a function that only kernels call.
 
     It may not allocate. In return it counts no references, which would cost more than its maths.
     """
-    compiler = numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
-    return cast(Function, compiler(function))
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(pipeline_class=_StepCompiler, **bare, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
@@ -45,7 +72,9 @@ def entry(function: Function) -> Function:
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
     """Compile a function that kernels take as an argument, so one build serves all of its kind."""
-    return _cached(lambda **options: numba.cfunc(signature, **options), function)
+    compiled = _cached(lambda **options: numba.cfunc(signature, **options), function)
+    compiled._numba_type_ = numba.typeof(compiled)  # or each call of a kernel works it out anew
+    return compiled
 
 
 def _cached(compiler: Callable[..., Any], function: Callable[..., Any], **options: Any) -> Any:
