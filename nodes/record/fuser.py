@@ -20,6 +20,7 @@ from nodes.tracking import Tracker, smooth
 
 _CHUNK = 262_144  # readings between two reports of progress
 _FEEDBACK = 256  # or between two turns of learned weights to the own estimates, if a rule uses them
+_ENDING = 0.1  # of a record: sensors are seldom all switched off at the same moment
 
 
 class NeedsWholeRecord(Exception):
@@ -151,7 +152,8 @@ class RecordFuser:
         online = tracker is self._fusion.tracker
         notes = [*self._notes.texts.values(), *(self._fusion if online else tracker).notes()]
         counts = add_counts(tracker.counts, self._counts)
-        return Fused(estimates, counts, tracker.sensors(), notes, tracker.levels())
+        sensors = tracker.sensors(grace=_ENDING * self._survey.duration())
+        return Fused(estimates, counts, sensors, notes, tracker.levels())
 
     def _nothing_usable(self) -> InputError:
         cause = next(iter(self._notes.texts.values()), "Each needs a finite time and value.")

@@ -1,6 +1,7 @@
 """Finding wrong clocks in a finished record, where no order of arrival can give them away."""
 
 from math import inf
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class Survey:
             self._gaps.append((rows.time[row - 1] if row else self._end, rows.time[row]))
         self._gaps = sorted(self._gaps, key=lambda gap: gap[0] - gap[1])[:_GAPS]
         self._end = rows.time[-1]
+
+    def duration(self) -> float:
+        """How long the typical sensor was heard for, which no stray clock can stretch."""
+        return median_low(high - low for low, high, _ in self._sensors.values())
 
     def strays(self) -> list[Stray]:
         """Clocks that stand still, and a minority that a silence cuts off from all the others.

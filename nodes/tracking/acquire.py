@@ -26,6 +26,7 @@ GAP = 5.0  # cycles of silence, after which a track starts afresh
 ADRIFT = 10.0  # if its variance has also grown to this many keyframes
 LOST = 6.0  # the excess of χ², beyond two deviations, at which the target is looked for again
 FOUND = 20.0  # the χ² that a new place must save: more than one reading can, or chance would
+ELSEWHERE = 9.0  # and that a far place must save over the best one nearby
 FAR = 4.0  # z² of a reading that votes against the fix
 SCATTER = 4.0  # the variance of disagreeing sensors, over their median squared deviation
 FALSE_PACE = (
@@ -52,7 +53,7 @@ def drop_false_pace(track: Record, link: Record, interval: float) -> None:
     if 0.0 < interval < FALSE_PACE * link.interval:
         link.interval = 0.0
     if 0.0 < interval < FALSE_PACE * track.cycle:
-        track.cycle = track.process[motion.WALK] = 0.0
+        track.cycle = track.alert = track.process[motion.WALK] = 0.0
         track.placed = track.released = False
 
 
@@ -115,18 +116,25 @@ def look_again(
     """If the sensors' latest readings agree on another place, let the target have jumped there."""
     site = memory.site[0]
     latest = room[: gather(memory, track, room, 1.0)]
+    if site.spatial and len(latest) <= site.dims < track.links:  # so few fit anywhere
+        return fix
     linearise(measure, site, latest, fix.position)
     for one in latest:  # the target has moved since the older ones
         age = track.heard - memory.links[one.link].heard
         one.crowd += (age * dot(vector(one.slope), vector(track.velocity))) ** 2
-    if site.spatial and track.surprise < 0.3 * WORST * track.links:  # it cannot be far
-        mean, prior = vague_prior(site, track.height, latest)
-        found = find_fix(measure, site, latest, mean, prior, fix.position)
-    else:
-        found = search(measure, site, track, latest)
-    saved = misfit(measure, site, latest, fix.position)
-    saved -= misfit(measure, site, latest, found.position)
-    if saved + track.case < FOUND:
+    mean, prior = vague_prior(site, track.height, latest)
+    start = fix.position if site.spatial else mean
+    found = find_fix(measure, site, latest, mean, prior, start)
+    left = misfit(measure, site, latest, found.position)
+    if site.spatial and track.surprise > 0.3 * WORST * track.links and left > ELSEWHERE:
+        far = search(measure, site, track, latest)
+        cost = misfit(measure, site, latest, far.position)
+        if cost < left - ELSEWHERE:
+            found, left = far, cost
+    saved = misfit(measure, site, latest, fix.position) - left
+    # A place that some readings do not fit may be one garbled message, so it must be seen twice.
+    doubtful = site.spatial and left > WORST and track.case < 1.0
+    if doubtful or saved + track.case < FOUND:
         track.case += max(saved, 0.0) * min(len(seen) / len(latest), 1.0)
         return fix
     return _leap(measure, site, track, seen, fix, found)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nodes.messages import Floats
 from nodes.models import SensorModel
 from nodes.tracking import levels, priors
-from nodes.tracking.normal import Normal, normal_equations
+from nodes.tracking.normal import Normal, Totals, normal_equations
 from nodes.tracking.records import Memory, Records
 
 SETTLED = 0.3  # iterations end once a step gains less than this χ² for each sensor
@@ -22,6 +22,7 @@ WAIT = 40.0  # and a mature one after this many readings for each link in its ke
 MANY = 100  # sensors: past this, the fit's cubic cost spaces it out and rules out own gains
 FEW_FRAMES = 100  # with more keyframes than this, a fit of signal strengths no longer starts over
 FLAWLESS = 1e-3  # a chance of flaws below this leaves nothing to fit
+SKEW_CHANCE = 1.0  # standard errors of a skewness that are put down to chance
 LEAST_PRIOR = 1e-8  # of a parameter's usual variance, so that it can always grow again
 
 Indices = NDArray[np.intp]
@@ -34,13 +35,16 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
     size = len(heard)
     links = len(memory.frames) * max(int(memory.frames["size"].max()), 1)
     young = (GROWTH + size / MANY) * (site["readings"] - site["renewed"])
-    site["due"] = site["readings"] + max(min(young, WAIT * links + size**3 / MANY), 1.0)
+    site["due"] = site["readings"] + max(
+        min(young, WAIT * links + size**3 / MANY), size**2 / MANY, 1.0
+    )
     filling = model.spatial and site["frames"] < len(memory.frames) and size <= MANY
     site["due_frames"] = (1.0 + FRAME_GROWTH) * site["frames"] + 1.0 if filling else 0.0
     unknown = site["shared_usual"][0] or site["level_variance"]
     if site["levelled"] and unknown and 0 < site["frames"] < FEW_FRAMES:
         levels.start_over(model.compiled, memory, room)
         apply(memory)
+    site["skew"] = 0.0  # or an offset yet to be learned would pass for it, and stay discounted
     for _ in range(MOST_STEPS if size else 0):
         normal = normal_equations(model.compiled, memory, room, heard)
         if (
@@ -48,6 +52,8 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
             or _improve(model, memory, heard, normal) < SETTLED * size
         ):
             break
+    if size:
+        site["skew"] = _skew(normal.totals, model.blocked_sign)
 
 
 def apply(memory: Memory) -> None:
@@ -151,6 +157,20 @@ def _learn_priors(
         if len(at := np.flatnonzero(group == index)):
             learned[at] = priors.learn_variances(mean[at], variance[at], usual[free[at[0]]], spread)
     return np.maximum(learned, LEAST_PRIOR * usual[free])
+
+
+def _skew(totals: Totals, side: int) -> float:
+    """The skewness of the lasting errors to that side, as far as it is beyond chance.
+
+    A fix that has few sensors to spare shapes their residuals itself, so these count for less.
+    """
+    spare = 2.0 * totals.freedom - totals.links
+    if spare <= 0.0:
+        return 0.0
+    mean, square, cube = np.array([totals.z, totals.z2, totals.z3]) / totals.links
+    skew = (cube - 3.0 * mean * square + 2.0 * mean**3) / max(square - mean**2, 0.25) ** 1.5
+    clear = max(side * skew - SKEW_CHANCE * np.sqrt(6.0 / totals.freedom), 0.0)
+    return float(clear * spare / totals.links)
 
 
 def _learn_link_variance(memory: Memory, normal: Normal, parameters: float) -> float:

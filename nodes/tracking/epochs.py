@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from nodes.jit import entry, inlined
 from nodes.messages import Codes, Floats
 from nodes.models.base import Measure
-from nodes.tracking import acquire, hindsight, keyframes, motion, noise, persistence
+from nodes.tracking import acquire, hindsight, keyframes, levels, motion, noise, persistence
 from nodes.tracking.fix import Fix, find_fix
 from nodes.tracking.linalg import along, matrix, plus, plus_outer, store, vector
 from nodes.tracking.links import attach, observe_latest
@@ -168,7 +168,8 @@ def _follow(
     elif acquire.is_lost(track, seen) and not confirmed:
         fix = acquire.look_again(measure, memory, track, room, seen, fix)
     if not site.static:
-        motion.correct(site, track, fix)
+        passes = 2.0 if len(opposite) else 1.0  # which share a prior between them
+        motion.correct(site, track, levels.homeward(site, track, fix, len(seen) / passes))
     return fix
 
 

@@ -30,6 +30,7 @@ from nodes.tracking.records import Record, Records
 GATE = 20.0  # z² of an outlier: Gaussian noise passes it once in 100,000 readings
 CORE = 7.0  # z² at which the Gaussian core gives way to the tail of a Student t
 BLOCKED_CORE = 3.0  # the same, on the side to which an obstacle moves a reading
+LOPSIDED = 6.0  # and how fast that falls on a site whose errors are skewed to that side
 WORST = 12.0  # the most that one reading can count against a position
 STRAIGHT = 0.05  # h counts as linear while its curvature adds less than this share of the variance
 WIDEST = 0.05  # of distance²: curvature counts up to this doubt, so a vague track still listens
@@ -113,7 +114,7 @@ def _robust_step(site: Record, seen: Records, precision: Matrix, pull: Vector) -
     Each observation is judged against all the others, so that a trusted sensor cannot hide its own
     spike. Outliers go worst first, and then the tails of the rest are discounted.
     """
-    weighed = False
+    weighed, blocked_core = False, BLOCKED_CORE / (1.0 + LOPSIDED * site.skew)
     while True:
         information, gradient = ZERO, ORIGIN
         for one in seen:
@@ -134,7 +135,7 @@ def _robust_step(site: Record, seen: Records, precision: Matrix, pull: Vector) -
             error, z2 = _surprise(one, shift)
             if weighed:
                 one.rejected = z2 > GATE
-                core = BLOCKED_CORE if error * site.blocked_sign > 0.0 else CORE
+                core = blocked_core if error * site.blocked_sign > 0.0 else CORE
                 tails = math.sqrt(1.0 + (z2 / core) ** 2)
                 one.weight = 1.0 / (error**2 if one.rejected else _nominal(one) * tails)
             elif z2 > 0.99 * worst:  # equals go together, so that their order does not matter

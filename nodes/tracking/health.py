@@ -15,9 +15,9 @@ SPIKY = 0.02  # the share of its readings rejected
 ONE_PLACE = 0.12  # of the site's size: keyframes no farther apart show the sensors from one place
 
 
-def reports(memory: Memory, names: list[str]) -> dict[str, SensorReport]:
+def reports(memory: Memory, names: list[str], grace: float) -> dict[str, SensorReport]:
     site, sensors = memory.site[0], memory.sensors
-    silent = _silent(memory)
+    silent = _silent(memory, grace)
     # A copy has no noise or weight of its own, and shares those of its original.
     original = np.where(sensors["copy"], sensors["twin"], np.arange(len(names)))
     noise = (sensors["current"] + sensors["shared"])[original]
@@ -87,13 +87,14 @@ def notes(memory: Memory, model: SensorModel, settings: Settings) -> list[str]:
     return found
 
 
-def _silent(memory: Memory) -> NDArray[np.bool_]:
+def _silent(memory: Memory, grace: float) -> NDArray[np.bool_]:
     """Which sensors are overdue. One that reports on change is not, while nothing changes."""
     site, sensors = memory.site[0], memory.sensors
     interval = np.where(
         sensors["interval"], sensors["interval"], sensors["interval"].max(initial=0)
     )
-    silent = site["clock"] - sensors["heard"] > SILENT * np.where(interval, interval, np.inf)
+    patience = np.maximum(SILENT * np.where(interval, interval, np.inf), grace)
+    silent = site["clock"] - sensors["heard"] > patience
     if not site["spatial"] and len(memory.tracks):
         signal = memory.tracks["position"][np.argmax(memory.tracks["heard"]), 0]
         change = np.abs(sensors["gain"] * signal + sensors["offset"] - sensors["value"])

@@ -1,7 +1,8 @@
 """Signal strength, where a loud target far away looks much like a quiet one nearby.
 
 Each target adds a level of its own to its readings. A track or a calibration that starts on the
-wrong side of that likeness stays there, so both are checked against a fix made from the middle.
+wrong side of that likeness stays there, so both are checked against a fix made from the middle,
+and tracks are drawn gently towards it.
 """
 
 import numpy as np
@@ -11,7 +12,17 @@ from nodes.messages import Floats
 from nodes.models.base import Measure
 from nodes.tracking import keyframes, motion
 from nodes.tracking.fix import Fix, find_fix, linearise, misfit
-from nodes.tracking.linalg import ORIGIN, Vector, along, dot, squared_distance, store, times, vector
+from nodes.tracking.linalg import (
+    ORIGIN,
+    Vector,
+    along,
+    dot,
+    plus,
+    squared_distance,
+    store,
+    times,
+    vector,
+)
 from nodes.tracking.records import NONE, Memory, Record, Records
 from nodes.tracking.search import is_distinct, vague_prior
 
@@ -48,6 +59,18 @@ def check_track(
         store(track.position, fix.position)
         track.released = False
     return bool(astray and not site.static)
+
+
+@step
+def homeward(site: Record, track: Record, fix: Fix, readings: float) -> Fix:
+    """Add to a fix that the target is among its receivers, as often as the track is renewed."""
+    if not site.levelled:
+        return fix
+    renewed = min(track.gain, 1.0) * readings / track.links
+    weight = renewed * max(track.inflation, 1.0) / site.roaming
+    x, y, _ = along(vector(track.home), fix.position, -1.0)
+    information = plus(fix.information, (1.0, 0.0, 0.0, 1.0, 0.0, 0.0), weight)
+    return Fix(fix.position, fix.covariance, information, along(fix.gradient, (x, y, 0.0), weight))
 
 
 def start_over(measure: Measure, memory: Memory, room: Records) -> None:

@@ -26,7 +26,7 @@ FIRST_SPEED = 0.1  # and the variance of the first velocity, in the same unit
 LEAST_PROCESS = 1e-9  # in the same unit again: below it, a mode is standing still
 FIRST_EVIDENCE = 0.3  # the information on log(process noise) to start from, so first steps are bold
 MOST_EVIDENCE = 30.0  # and its cap, which keeps the estimate within about ±15% and alert
-FADE = 0.3  # the share of each epoch's evidence kept, as early steps were taken far from home
+FADE = 0.15  # the share of each epoch's evidence kept, as early steps were taken far from home
 LEAP_CHANCE = (
     1e-3  # of a jump that the readings suggest, so that the other modes outlive a false one
 )
@@ -152,6 +152,7 @@ def correct(site: Record, track: Record, fix: Fix) -> None:
     _blend(size, track)
     if not site.acceleration:
         _learn(track, trace(fix.covariance))
+        _stay_alert(site, track, trace(fix.information))
 
 
 @step
@@ -283,4 +284,17 @@ def _learn(track: Record, spread: float) -> None:
         change = min(max(score / (evidence + gained), -LARGEST_STEP), LARGEST_STEP)
         least = LEAST_PROCESS * spread / track.cycle ** (1 if mode == WALK else 3)
         track.process[mode] = max(track.process[mode] * (2.0 + change) / (2.0 - change), least)
-    track.process[TURN] = TURN_RATIO * track.process[CRUISE]
+
+
+@step
+def _stay_alert(site: Record, track: Record, information: float) -> None:
+    """However long a target rests, its turn stays as bold as a new track's cruise.
+
+    Otherwise it would set off unnoticed, and its lag would be learned as the sensors' noise.
+    """
+    if information > 0.0:
+        least = FIRST_CRUISE * site.dims / (information * track.cycle**3)
+        track.alert += 0.1 * (min(least, 3.0 * track.alert or least) - track.alert)
+    lifted = track.chance[TURN] ** 2 * track.alert / TURN_RATIO
+    track.process[CRUISE] = max(track.process[CRUISE], lifted)
+    track.process[TURN] = max(TURN_RATIO * track.process[CRUISE], track.alert)

@@ -1,5 +1,6 @@
 """What the keyframes say of each sensor's offset and gain, whatever the targets' positions."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from nodes.tracking.linalg import dot, store, times, vector
 from nodes.tracking.records import Memory, Records
 from nodes.tracking.search import ROOM, vague_prior
 
-PLACES = 30.0  # errors that belong to a place recur, so all frames count as at most this many
+PLACES = 20.0  # errors that belong to a place recur, so all frames count as at most this many
 OPEN_HEIGHT = 2.0  # keyframes' worth of belief that heights vary as widely as they might
+LARGEST_Z = 4.0  # so that a few wild links do not pass for a skew
 LARGEST_SHARE = 6.0  # of z² that one link adds to τ², so that a blocked link does not set it
 
 
@@ -35,6 +37,10 @@ class Totals(NamedTuple):
     """Σ f / v²."""
     tempered: float
     """`expected`, with τ² raised for the frames beyond `PLACES`."""
+    z: float
+    z2: float
+    z3: float
+    """The powers of the standardised residuals, clipped."""
 
 
 class Normal(NamedTuple):
@@ -51,7 +57,8 @@ def normal_equations(
     size = len(sensors)
     index = np.zeros(len(memory.sensors), np.intp)
     index[sensors] = np.arange(size)
-    blocks, gradient, sums = np.zeros((size, size, 4)), np.zeros((2, size)), np.zeros(8)
+    blocks, gradient = np.zeros((size, size, 4)), np.zeros((2, size))
+    sums = np.zeros(len(Totals._fields))
     _accumulate(measure, memory, room, index, blocks, gradient, sums)
     totals = Totals(*sums.tolist())
     share = totals.tempered / totals.expected if totals.expected > 0.0 else 0.0
@@ -100,6 +107,7 @@ def _accumulate(
             gradient[0, a.sensor] += a.weight * a.residual
             gradient[1, a.sensor] += a.weight * a.residual * a.h
             nominal, freedom = 1.0 / (a.variance + a.crowd), max(1.0 - a.weight * a.spread, 0.0)
+            z = min(max(a.residual * math.sqrt(nominal), -LARGEST_Z), LARGEST_Z)
             terms = (
                 1.0,
                 a.h,
@@ -109,6 +117,9 @@ def _accumulate(
                 freedom * nominal**2,
                 freedom / a.variance**2,
                 freedom / (a.variance + a.crowd + recurring),
+                z,
+                z**2,
+                z**3,
             )
             for i in range(len(terms)):
                 sums[i] += terms[i]

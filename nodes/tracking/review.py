@@ -53,8 +53,8 @@ def review(measure: Measure, memory: Memory, target: int, room: Records, moved_o
 @step
 def _check_mirror(measure: Measure, site: Record, track: Record, pooled: Records) -> bool:
     """Whether the target's mirror image fits as well. If it fits better, go there."""
-    if len(pooled) < 2:
-        return False
+    if len(pooled) < 2:  # a new frame, so the last verdict stands
+        return bool(track.status != OK)
     here = keyframes.frame_position(site, track)
     image = mirror_image(site, pooled, here)
     if not squared_distance(here, image):
@@ -84,7 +84,9 @@ def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirr
     """Set the track's status, and the part of its covariance that more readings do not remove."""
     site, position = memory.site[0], vector(track.position)
     linearise(measure, site, seen, position)
-    information = inverse(vague_prior(site, track.height, seen)[1])
+    home, roaming = vague_prior(site, track.height, seen)
+    information = inverse(roaming)
+    store(track.home, home)
     distance2 = reach(site, seen, position)
     for one in seen:
         one.weight = 1.0 / (one.variance + one.crowd)
@@ -92,6 +94,7 @@ def _assess(measure: Measure, memory: Memory, track: Record, seen: Records, mirr
     covariance = matrix(track.covariance)
     # A direction that these sensors cannot see is covered by the track's own covariance.
     snapshot = inverse(plus(information, inverse(covariance), 1e-3))
+    track.lag = persistence.lag_share(memory, seen, snapshot) if site.spatial else 0.0
     doubt = _calibration_doubt(memory, track, seen, snapshot)
 
     track.status, track.frame_radius = OK, max(PLACE**2 * distance2, 9.0 * trace(covariance))

@@ -87,8 +87,9 @@ class Tracker:
         site["counted"] = site["outliers"] = 0.0
         storage.restart_tracks(self.memory, list(self._targets.values()))
 
-    def sensors(self) -> dict[str, SensorReport]:
-        return health.reports(self.memory, list(self._sensors))
+    def sensors(self, grace: float = 0.0) -> dict[str, SensorReport]:
+        """No sensor counts as silent until it has been for `grace` seconds."""
+        return health.reports(self.memory, list(self._sensors), grace)
 
     def notes(self) -> list[str]:
         """What the readings could not tell, in plain words."""
@@ -183,7 +184,7 @@ class Tracker:
     def _add_target(self, name: str) -> int:
         if not self._unused_tracks:
             size = len(self.memory.tracks)
-            self.memory = storage.enlarged(self.memory, max(2 * size, 1), len(self._sensors))
+            self.memory = storage.enlarged(self.memory, size + size // 4 + 1, len(self._sensors))
             self._unused_tracks = list(range(len(self.memory.tracks) - 1, size - 1, -1))
         slot = self._targets[name] = self._unused_tracks.pop()
         setup.describe_track(self.memory.tracks[slot], name, self.settings, self.origin)

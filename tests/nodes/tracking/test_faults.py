@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import least_squares
 
 import simnet
 from tests.nodes.tracking.scenes import (
@@ -18,6 +19,7 @@ from tests.nodes.tracking.scenes import (
     sensor,
     spread,
     still,
+    wide,
 )
 
 both_modes = pytest.mark.parametrize("online", [False, True])
@@ -220,3 +222,49 @@ def test_a_given_noise_that_the_first_epoch_belies_does_no_harm():
     ranges[0] += [1, 0, 0, np.nan, np.nan, np.nan]
     result = locate(time, ranges, noise=0.1, online=True)
     assert rms((positions(result) - path)[20:]) < 0.08
+
+
+@both_modes
+def test_sensors_switched_off_at_the_end_of_a_record_keep_their_weights(online):
+    time, _, values = swell()
+    values[-30:, 1:] = np.nan
+    result = fuse(time, values, online=online)
+    assert [sensor(result, i)["weight"] for i in range(5)] == pytest.approx([0.2] * 5, abs=0.08)
+
+
+def test_one_garbled_message_is_not_a_jump():
+    time, path, ranges = walk()
+    ranges[300, :5] = distances(-path)[300, :5]
+    ranges[300, 5] += 20
+    errors = np.linalg.norm(positions(locate(time, ranges, online=True)) - path, axis=1)
+    assert errors.max() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_readings_cannot_carry_a_target_to_their_mirror_image(seed):
+    time, path, ranges = walk(seed=seed)
+    ranges[295:305, [0, 1, 2, 3]] = np.nan
+    ranges[300:305, [4, 5]] += 2
+    result = locate(time, ranges, online=True)
+    assert np.linalg.norm(positions(result) - path, axis=1).max() < 2
+
+
+@both_modes
+def test_a_hall_with_most_links_blocked_beats_robust_least_squares(online):
+    rng = np.random.default_rng(0)
+    anchors, places = rng.uniform(0, (25, 11), (19, 2)), rng.uniform(1, (24, 10), (30, 2))
+    excess = rng.exponential(0.3, (30, 19)) * (rng.random((30, 19)) < 0.7)
+    ranges = distances(places, anchors) + excess + rng.normal(0, 0.05, (30, 19))
+    readings = wide(clock(1200), ranges.repeat(40, 0) + rng.normal(0, 0.03, (1200, 19)))
+    readings["target"] = np.arange(30).repeat(40).astype(str)
+    result = simnet.locate(readings, anchor_table(anchors), online=online)
+    peer = [
+        least_squares(
+            lambda at, heard=heard: distances(at[None], anchors)[0] - heard,
+            place,
+            loss="soft_l1",
+            f_scale=0.1,
+        ).x
+        for place, heard in zip(places, ranges, strict=True)
+    ]
+    assert rms(positions(result) - places.repeat(40, 0)) < 0.75 * rms(peer - places)

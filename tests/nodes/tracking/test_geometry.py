@@ -82,3 +82,17 @@ def test_anchors_at_several_heights_give_the_height(online):
     result = locate(time, ranges, anchors, online=online)
     assert rms((result.table["z"] - path[:, 2])[80:]) < 0.08
     assert np.mean(result.table["status"] == "ok") > 0.9
+
+
+@pytest.mark.parametrize("place", [(0, -4), (4, 0), (-3, 3), (3, -3)])
+def test_a_guess_from_the_first_two_anchors_is_not_ok(online, place):
+    time, anchors = clock(12), ANCHORS / 8
+    ranges = distances(np.array([place]), anchors) + np.random.default_rng(0).normal(
+        0, 0.02, (12, 6)
+    )
+    ranges[:6, 2:] = ranges[0:6:2, 1] = ranges[1:6:2, 0] = np.nan
+    time[2::2] -= 0.099  # each round takes a millisecond
+    result = locate(time, ranges, anchors, online=online)
+    wrong = np.linalg.norm(positions(result) - place, axis=1) > 1
+    assert not any(wrong & (result.table["status"] == "ok"))
+    assert not wrong[8:].any()

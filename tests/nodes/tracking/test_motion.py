@@ -80,3 +80,26 @@ def test_clean_data_never_gets_a_wild_error_bar():
     result = locate(time, distances(path) + rng.normal(size=(20_000, 6)) * NOISE, online=True)
     assert spread(result)[100:].max() < 8 * np.median(spread(result))
     assert set(result.table["status"]) == {"ok"}
+
+
+def test_a_slow_start_after_a_rest_is_not_taken_for_lasting_noise():
+    time, anchors, worst = clock(400), ANCHORS[[0, 1, 2, 4]] / 8, []
+    moving = np.maximum(time - 20, 0)
+    path = np.c_[moving - 3 * np.tanh(moving / 3), np.full(400, -4.0)]
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        errors = 0.03 * lasting_noise(rng, (400, 4), 0.98) + rng.normal(0, 0.015, (400, 4))
+        result = locate(time, distances(path, anchors) + errors, anchors, online=True)
+        worst.append(np.linalg.norm(positions(result) - path, axis=1)[200:280].max())
+    assert max(worst) < 0.6
+
+
+def test_shadowed_rssi_tracks_stay_among_the_receivers():
+    time, errors = clock(1000, 0.3), []
+    path = np.c_[7 * np.sin(time / 17), 1 + 6 * np.sin(time / 11)]
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        fading = 2.5 * lasting_noise(rng, (1000, 6), 0.97) + rng.normal(0, 3, (1000, 6))
+        rssi = -59 - 22 * np.log10(distances(path)) + fading
+        errors.append(rms(positions(locate(time, rssi, model="rssi", online=True)) - path))
+    assert np.mean(errors) < 2.8

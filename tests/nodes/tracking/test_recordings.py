@@ -12,7 +12,7 @@ LIMITS = {
     "uwb_cuhk_moving": ({"height": 0.97}, 0.080, 0.10),
     "uwb_cuhk_static": ({"height": 0.96}, 0.095, 0.13),
     "uwb_labyrinth": ({}, 0.097, 0.13),
-    "uwb_hanyang": ({"height": 1.0}, 0.27, 0.40),
+    "uwb_hanyang": ({"height": 1.0}, 0.27, 0.33),
     "rssi_ble_track": ({"model": "rssi", "height": 1.82}, 1.70, 2.24),
     "array_heart_rate": ({}, 3.8, 4.2),
     "array_pm25_chamber": ({}, 10.19, 10.5),

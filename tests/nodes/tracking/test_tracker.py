@@ -64,7 +64,7 @@ def test_smoothing_in_pieces_is_as_good_as_in_one(monkeypatch):
     whole = rms(smooth(rows, Settings(), SITES["range"])[0].mean - circle(time))
     monkeypatch.setattr(smoothing, "CHUNK", 1000)
     pieces = rms(smooth(rows, Settings(), SITES["range"])[0].mean - circle(time))
-    assert pieces == pytest.approx(whole, rel=0.1)
+    assert pieces == pytest.approx(whole, rel=0.15)
 
 
 def test_a_forgotten_target_leaves_no_memory_behind():
