@@ -23,6 +23,7 @@ MANY = 100  # sensors: past this, the fit's cubic cost spaces it out and rules o
 FEW_FRAMES = 100  # with more keyframes than this, a fit of signal strengths no longer starts over
 FLAWLESS = 1e-3  # a chance of flaws below this leaves nothing to fit
 SKEW_CHANCE = 1.0  # standard errors of a skewness that are put down to chance
+SLIGHT = 0.1  # of the noise: with less τ² than this, leaning to one side would only add a bias
 LEAST_PRIOR = 1e-8  # of a parameter's usual variance, so that it can always grow again
 
 Indices = NDArray[np.intp]
@@ -53,7 +54,9 @@ def calibrate(model: SensorModel, memory: Memory, room: Records) -> None:
         ):
             break
     if size:
-        site["skew"] = _skew(normal.totals, model.blocked_sign)
+        slight = SLIGHT * np.median(memory.sensors["variance"][heard])
+        clear = min(site["link_doubt"] / slight, 1.0)
+        site["skew"] = clear * _skew(normal.totals, model.blocked_sign)
 
 
 def apply(memory: Memory) -> None:

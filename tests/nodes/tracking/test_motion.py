@@ -103,3 +103,17 @@ def test_shadowed_rssi_tracks_stay_among_the_receivers():
         rssi = -59 - 22 * np.log10(distances(path)) + fading
         errors.append(rms(positions(locate(time, rssi, model="rssi", online=True)) - path))
     assert np.mean(errors) < 2.8
+
+
+def test_many_clean_anchors_are_not_taken_for_blocked_ones():
+    angles, inside = np.arange(19) * 2 * np.pi / 19, []
+    anchors, time = 12 * np.c_[np.cos(angles), np.sin(angles)], clock(19 * 500, 0.1 / 19)
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        stops = rng.uniform(-25, 25, (5, 2)).repeat(2, axis=0)
+        legs = np.cumsum([0, *[8, 2] * 4, 10])
+        path = np.column_stack([np.interp(time, legs, axis) for axis in stops.T])
+        ranges = distances(path, anchors) + rng.normal(0, 0.1, (len(time), 19))
+        ranges[np.arange(len(time))[:, None] % 19 != np.arange(19)] = np.nan
+        inside.append(covered(locate(time, ranges, anchors, online=True), path).mean())
+    assert min(inside) > 0.9
