@@ -10,6 +10,7 @@ from nodes.tracking.fix import GATE, WORST, Fix, find_fix, linearise, misfit
 from nodes.tracking.linalg import (
     ORIGIN,
     ZERO,
+    Vector,
     along,
     dot,
     plus,
@@ -19,7 +20,7 @@ from nodes.tracking.linalg import (
     vector,
 )
 from nodes.tracking.links import FRESH, gather, lower_median, prune
-from nodes.tracking.records import Memory, Record, Records
+from nodes.tracking.records import WALK, Memory, Record, Records
 from nodes.tracking.search import search, vague_prior
 
 GAP = 5.0  # cycles of silence, after which a track starts afresh
@@ -53,7 +54,7 @@ def drop_false_pace(track: Record, link: Record, interval: float) -> None:
     if 0.0 < interval < FALSE_PACE * link.interval:
         link.interval = 0.0
     if 0.0 < interval < FALSE_PACE * track.cycle:
-        track.cycle = track.alert = track.process[motion.WALK] = 0.0
+        track.cycle = track.alert = track.process[WALK] = 0.0
         track.placed = track.released = False
 
 
@@ -122,15 +123,7 @@ def look_again(
     for one in latest:  # the target has moved since the older ones
         age = track.heard - memory.links[one.link].heard
         one.crowd += (age * dot(vector(one.slope), vector(track.velocity))) ** 2
-    mean, prior = vague_prior(site, track.height, latest)
-    start = fix.position if site.spatial else mean
-    found = find_fix(measure, site, latest, mean, prior, start)
-    left = misfit(measure, site, latest, found.position)
-    if site.spatial and track.surprise > 0.3 * WORST * track.links and left > ELSEWHERE:
-        far = search(measure, site, track, latest)
-        cost = misfit(measure, site, latest, far.position)
-        if cost < left - ELSEWHERE:
-            found, left = far, cost
+    found, left = _best_place(measure, site, track, latest, fix.position)
     saved = misfit(measure, site, latest, fix.position) - left
     # A place that some readings do not fit may be one garbled message, so it must be seen twice.
     doubtful = site.spatial and left > WORST and track.case < 1.0
@@ -138,6 +131,23 @@ def look_again(
         track.case += max(saved, 0.0) * min(len(seen) / len(latest), 1.0)
         return fix
     return _leap(measure, site, track, seen, fix, found)
+
+
+@step
+def _best_place(
+    measure: Measure, site: Record, track: Record, latest: Records, here: Vector
+) -> tuple[Fix, float]:
+    """Where the readings alone put the target, and their misfit there. Nearby is preferred."""
+    mean, prior = vague_prior(site, track.height, latest)
+    start = here if site.spatial else mean
+    near = find_fix(measure, site, latest, mean, prior, start)
+    left = misfit(measure, site, latest, near.position)
+    if site.spatial and track.surprise > 0.3 * WORST * track.links and left > ELSEWHERE:
+        far = search(measure, site, track, latest)
+        cost = misfit(measure, site, latest, far.position)
+        if cost < left - ELSEWHERE:
+            return far, cost
+    return near, left
 
 
 @step

@@ -15,6 +15,7 @@ Record = Any
 Records = Any
 
 MODES = 4
+STILL, WALK, CRUISE, TURN = range(MODES)
 NONE = -1
 OK, AMBIGUOUS, UNDERDETERMINED = map(int, Status)
 
