@@ -24,6 +24,7 @@ FEW_FRAMES = 100  # with more keyframes than this, a fit of signal strengths no 
 FLAWLESS = 1e-3  # a chance of flaws below this leaves nothing to fit
 SKEW_CHANCE = 1.0  # standard errors of a skewness that are put down to chance
 SLIGHT = 0.1  # of the noise: with less τ² than this, leaning to one side would only add a bias
+MEDIAN = 2.0  # a median's variance over a mean's is π/2, and clipping hides some more
 LEAST_PRIOR = 1e-8  # of a parameter's usual variance, so that it can always grow again
 
 Indices = NDArray[np.intp]
@@ -118,12 +119,25 @@ def _improve(model: SensorModel, memory: Memory, heard: Indices, normal: Normal)
         cov -= cov[:, reference]
     elif not model.spatial and sensors["learned"][heard].all():
         own = own - np.median(own, axis=0)  # with none named, the median sensor is the reference
+        for errors, way in zip(own.T, ([1.0, 0.0], [-site["pivot"], 1.0]), strict=True):
+            cov += np.outer(way, way) * _median_doubt(errors)
     sensors["own"][heard], site["shared"] = own, values[-2:]
     sensors["own_prior"][heard], site["shared_prior"] = prior[:-2].reshape(2, size).T, prior[-2:]
     memory.calibration_cov[heard[:, None], heard] = cov
     apply(memory)
     gained = float(change @ information @ change)
     return gained + _learn_link_variance(memory, normal, float(kept.sum()))
+
+
+def _median_doubt(errors: Floats) -> float:
+    """The variance of the median sensor's own error, from how the others scatter about it.
+
+    The oddest fifth count as no worse than the next, so that one bad sensor casts no doubt on it.
+    """
+    size = len(errors)
+    squares = np.sort(errors**2)
+    clipped = np.minimum(squares, squares[-1 - (size + 2) // 5])
+    return float(MEDIAN * clipped.mean() / (size - 1))
 
 
 def _flatten(own: Floats, shared: Floats) -> Floats:

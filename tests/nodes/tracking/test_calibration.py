@@ -121,3 +121,21 @@ def test_an_unknown_height_does_not_soak_up_the_offsets():
     result = locate(time, ranges, anchors)
     assert rms(positions(result) - path[:, :2]) < 0.03
     assert rms(result.table["z"] - 1) < 0.15
+
+
+@pytest.mark.parametrize("sensors", [4, 10])
+def test_the_std_of_an_array_is_that_of_its_median_offset(sensors):
+    time, errors, stds = clock(200, 60.0), [], []
+    for seed in range(60):
+        rng, room = np.random.default_rng(seed), 21 + np.sin(time / 5000)
+        offsets, noise = rng.normal(0, 0.5, sensors), rng.normal(0, 0.1, (200, sensors))
+        table = fuse(time, room[:, None] + offsets + noise).table
+        errors.append(table["value"][100] - room[100])
+        stds.append(table["std"][100])
+    assert rms(errors) / rms(stds) == pytest.approx(1, abs=0.3)
+
+
+def test_one_odd_thermometer_casts_no_doubt_on_the_rest():
+    time = clock(400, 60.0)
+    values = 21 + np.random.default_rng(0).normal(0, 0.1, (400, 5)) + [0, 0, 0, 0, 5]
+    assert fuse(time, values).table["std"].max() < 0.1
