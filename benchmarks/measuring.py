@@ -15,6 +15,12 @@ def best_time(work, repeats=3):
     return min(seconds), result
 
 
+def best_times(*works, rounds=7):
+    """`best_time` of each work. They take turns, so a busy spell of the machine hits them alike."""
+    turns = [[best_time(work, repeats=1) for work in works] for _ in range(rounds)]
+    return [min(runs, key=lambda run: run[0]) for runs in zip(*turns, strict=True)]
+
+
 def measure(*arguments):
     """The CPU seconds of a Python process and any encoder, and the larger one's peak megabytes."""
     # A process inherits its parent's peak, so a small one stands in between.

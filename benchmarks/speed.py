@@ -1,6 +1,6 @@
 """`simnet.locate` and `simnet.fuse` beside FilterPy's filters, which are told the noise.
 
-Run `python benchmarks/speed.py`. Times are CPU time on one core, the best of three.
+Run `python benchmarks/speed.py`. Times are CPU time on one core, the best of seven.
 """
 
 from functools import partial
@@ -10,7 +10,7 @@ import one_core  # noqa: F401  # isort: skip
 import numpy as np
 from filterpy.common import Q_continuous_white_noise
 from filterpy.kalman import ExtendedKalmanFilter, KalmanFilter
-from measuring import best_time, header, row
+from measuring import best_times, header, row
 from records import NOISE, STEP, array, ranges
 
 import simnet
@@ -81,8 +81,7 @@ def main():
             ["value"],
         ),
     ):
-        seconds, result = best_time(work)
-        peer_seconds, peer_estimates = best_time(peer)
+        (seconds, result), (peer_seconds, peer_estimates) = best_times(work, peer)
         rate, peer_rate = 6 * len(truth) / seconds, 6 * PEER_EPOCHS / peer_seconds
         estimates = np.column_stack([result.table[column] for column in columns])
         errors = (f"{rmse(each, truth):.3f}" for each in (estimates, peer_estimates))
