@@ -1,5 +1,6 @@
 """How the kernels are compiled, and where the machine code is kept."""
 
+import gc
 import hashlib
 import logging
 import os
@@ -9,7 +10,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event
+from llvmlite import binding as llvm
+from numba.core import codegen, compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +46,39 @@ class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
         return super().compile_extra(function)
 
 
+class _KernelCompiler(compiler.Compiler):  # type: ignore[misc]
+    """Explains the pause, and shortens it by collecting Numba's garbage less often."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        _announce()
+        usual = gc.get_threshold()
+        gc.set_threshold(100_000)
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*usual)
+
+
+class _EntryCompiler(_KernelCompiler):
+    """For loops of a few turns, which vectorising and partial unrolling only make slower."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        usual, numba.config.LOOP_VECTORIZE = numba.config.LOOP_VECTORIZE, False
+        llvm.set_option("", "-unroll-max-count=1")
+        try:
+            return super().compile_extra(function)
+        finally:
+            numba.config.LOOP_VECTORIZE = usual
+            llvm.set_option("", f"-unroll-max-count={2**32 - 1}")  # LLVM's own limit
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("nodes").info(
+        "Compiling the kernels. They are kept, so each is compiled only once."
+    )
+
+
 def step(function: Function) -> Function:
     """Compile a function that only kernels call.
 
@@ -62,12 +97,14 @@ def inlined(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep its machine code for later runs."""
-    return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, nogil=True))
+    options = {"pipeline_class": _KernelCompiler, "no_cfunc_wrapper": True, "nogil": True}
+    return cast(Function, _cached(numba.njit, function, **options))
 
 
 def entry(function: Function) -> Function:
     """Compile a kernel that, like a step, allocates nothing and counts no references."""
-    return cast(Function, _cached(numba.njit, function, no_cfunc_wrapper=True, _nrt=False))
+    options = {"pipeline_class": _EntryCompiler, "no_cfunc_wrapper": True, "_nrt": False}
+    return cast(Function, _cached(numba.njit, function, **options))
 
 
 def callback(function: Callable[..., Any], signature: Any) -> Any:
@@ -97,22 +134,3 @@ def _cache_folder() -> Path:
     digest = hashlib.sha256(b"".join(text for text in sources if b"nodes.jit" in text))
     root = os.environ.get("NUMBA_CACHE_DIR") or os.environ.get("XDG_CACHE_HOME") or "~/.cache"
     return Path(root).expanduser() / "simnet" / digest.hexdigest()[:16]
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Explains the pause, once, when a kernel has to be compiled."""
-
-    announced = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].__module__.startswith("nodes."):
-            self.announced = True
-            logging.getLogger("nodes").info(
-                "Compiling the kernels. They are kept, so each is compiled only once."
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Announcer())
