@@ -1,5 +1,7 @@
 """The `simnet` command: its subcommands, its log and its exit status."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -66,6 +68,10 @@ class _StandardError(logging.Handler):
 
 def main() -> None:
     """Run the command line. A failure is one message, unless SIMNET_DEBUG asks for a traceback."""
+    # Searching the libraries' objects for garbage, as they load and again at exit, would be a
+    # quarter of a short run.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not fail an ASCII terminal
     for package in ("simnet", "nodes"):
