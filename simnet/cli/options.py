@@ -104,6 +104,7 @@ TABLE_OPTIONS = {
     "date_order": Option("--date-order", "dmy|mdy", "Whether 01/02/2024 has the day first."),
     "timezone": Option("--timezone", "ZONE", "The zone of dates without one, as Europe/Oslo."),
     "decimal": Option("--decimal", "point|comma", "The decimal mark, where 1,234 could be either."),
+    "names": Option("--names", "exact", "Take names such as Tag and tag to be different."),
 }
 """How to read tables. The keys are fields of `simnet.tables.Format`."""
 

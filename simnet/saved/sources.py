@@ -50,7 +50,7 @@ def _read_lightly(path: Path) -> Table:
         return read_track(path, skip=UNDRAWN)[0]
     if path.with_name("anchors.csv").exists():
         return {"time": np.empty(0)}  # a map shows no readings
-    record = read_readings(path, on_disk=True)
+    record = read_readings(path, Format(names="exact"), on_disk=True)
     with closing(record.runs):
         return readings_table(record.sample)
 

@@ -29,6 +29,8 @@ class Format(Struct, frozen=True, kw_only=True):
     timezone: str | None = None
     """The zone of dates that name none."""
     decimal: Literal["point", "comma"] | None = None
+    names: Literal["exact"] | None = None
+    """With "exact", `Tag` and `tag` are two names, and no slip."""
     unit: LengthUnit | None = None
     """Of ranges."""
     anchor_unit: LengthUnit | None = None

@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
+from nodes.errors import InputError
 from nodes.messages import Codes
+from simnet.tables.columns import quoted
+from simnet.tables.format import Format, Role
 from simnet.tables.numbers import as_numeric_or_text
 
 NO_NAME = -1
@@ -33,6 +37,20 @@ def clean_name(cell: str) -> str:
     return unguard(name)
 
 
+def refuse_respelt(label: str, role: Role, names: Iterable[str], form: Format) -> None:
+    """`Tag` beside `tag` may be a slip that splits a track, or two names in base 64."""
+    if form.names == "exact":
+        return
+    spelt: dict[str, str] = {}
+    for name in filter(None, names):
+        first = spelt.setdefault(unicodedata.normalize("NFKC", name).casefold().rstrip("."), name)
+        if first != name:
+            raise InputError(
+                f"{label}: {quoted(first)} and {quoted(name)} seem to be one {role}. "
+                "If so, spell them alike. If they are two, add --names exact."
+            )
+
+
 class Names:
     """Numbers the sensors or the targets of one table, in order of appearance."""
 
@@ -44,6 +62,11 @@ class Names:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(self._codes)
+
+    @property
+    def written(self) -> Iterable[str]:
+        """The names as the cells have them, so a blank is still blank."""
+        return map(clean_name, self._by_cell)
 
     def __contains__(self, name: str) -> bool:
         return name in self._codes

@@ -17,7 +17,7 @@ from simnet.tables.block import Block, Rejects
 from simnet.tables.columns import find_column, is_aggregate, require_column, spelling
 from simnet.tables.convert import anchors_table, named
 from simnet.tables.format import METRES, PLAIN, Format, Role
-from simnet.tables.names import Names
+from simnet.tables.names import Names, refuse_respelt
 from simnet.tables.numbers import Numbers, unreadable
 from simnet.tables.sources import Source, open_sheet
 from simnet.tables.times import Times
@@ -70,6 +70,7 @@ def read_anchors(source: Source, form: Format = PLAIN) -> Anchors:
 def read_truth(source: Source, form: Format = PLAIN, clock: Clock | None = None) -> Table:
     """`time,x,y[,z][,target]` or `time,value`, with its times in the kind of `clock` if given."""
     table, own = _read_timed(source, "truth", form)
+    refuse_respelt("The truth", "target", dict.fromkeys(table.get("target", ())), form)
     if clock is None:
         return table | {"time": own.stamps(table["time"])}
     if own.dates and clock.dates and (own.zone is None) != (clock.zone is None):

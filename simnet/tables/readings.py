@@ -21,7 +21,7 @@ from simnet.tables.columns import (
     require_column,
 )
 from simnet.tables.format import METRES, PLAIN, Format, Role
-from simnet.tables.names import NO_NAME, Names
+from simnet.tables.names import NO_NAME, Names, refuse_respelt
 from simnet.tables.numbers import Numbers, unreadable
 from simnet.tables.record import Columns, Record, Runs
 from simnet.tables.sensors import Sensors
@@ -85,6 +85,7 @@ class _Reader:
             raise self._rejects.nothing_usable(
                 label, "reading", "time,sensor,value or of time and one number for each sensor"
             )
+        refuse_respelt(label, "target", self._targets.written, self._form)
         self._rejects.warn(label)
         if left_out := self._sensors.left_out:
             logging.getLogger(__name__).warning(

@@ -14,7 +14,7 @@ from simnet.names import matches
 from simnet.tables.block import Block, Mask
 from simnet.tables.columns import is_aggregate, listed, quoted, require_column, spelling
 from simnet.tables.format import Format
-from simnet.tables.names import Names, clean_name
+from simnet.tables.names import Names, clean_name, refuse_respelt
 from simnet.tables.numbers import as_numeric_or_text
 from simnet.tables.units import UNIT
 
@@ -62,6 +62,8 @@ class Sensors:
             if self._anchors is not None and name not in self._anchors:
                 row = int(np.argmax(rows & (codes == code)))
                 raise self._stranger(block.cell(row, column), name)
+        if self._anchors is None and len(self.names) > seen:
+            refuse_respelt(block.label, "sensor", self.names, self._form)
         return codes
 
     def candidates(self, block: Block, columns: list[str]) -> list[str]:

@@ -44,6 +44,37 @@ def test_a_wide_table_counts_its_bad_cells(caplog):
     assert caplog.text.count("line 3") == 1
 
 
+@pytest.mark.parametrize("slip", ["TAG", "Tag", "tag.", "\uff54ag"])
+@pytest.mark.parametrize(
+    ("read", "header", "role"),
+    [
+        (read_readings, "time,target,a", "target"),
+        (read_readings, "time,sensor,value", "sensor"),
+        (read_truth, "time,target,value", "target"),
+    ],
+)
+def test_a_name_spelt_in_two_ways_is_refused(read, header, role, slip):
+    with pytest.raises(InputError, match=f"'tag' and '{slip}' seem to be one {role}.*--names"):
+        read(file(f"{header}\n0,tag,1\n1,{slip},2"))
+
+
+def test_names_that_differ_only_in_case_are_two_if_the_user_or_the_layout_says_so():
+    text, exact = "time,sensor,value,target\n0,a,1,x\n1,A,2,X", Format(names="exact")
+    record = read_readings(file(text), exact)
+    assert (record.sensors, record.targets) == (("a", "A"), ("x", "X"))
+    assert read_truth(file("time,value,target\n0,1,x\n1,2,X"), exact)["target"].tolist() == [
+        "x",
+        "X",
+    ]
+    assert read_readings(file(text.replace("X", "x")), sensors=["a", "A"]).sensors == ("a", "A")
+    assert read_readings(file("time,a,A\n0,1,2")).sensors == ("a", "A")
+
+
+def test_an_empty_row_is_no_second_spelling_of_the_default_target():
+    record = read_readings(file("time,target,a\n0,Default,1\n,,\n1,Default,2"))
+    assert record.readings.value.tolist() == [1, 2]
+
+
 def test_a_broken_json_line_is_one_bad_row(caplog):
     record = read_readings(file('{"time":0,"a":1}\n{"time":1,"a\n{"time":2,"a":"3"}\n'))
     assert (record.readings.value.tolist(), record.invalid) == ([1, 3], 1)
